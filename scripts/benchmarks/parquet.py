@@ -79,11 +79,11 @@ def digest(source: str, columns: list[str]) -> tuple[int, int]:
     return duckdb.execute(query).fetchall()[0]
 
 
-def _rows_in(folder: Path) -> str:
-    return f"FROM read_parquet({_literal(folder / '**/*.parquet')})"
+def rows_in(folder: Path) -> str:
+    return f"FROM read_parquet({literal(folder / '**/*.parquet')})"
 
 
-def _literal(path: Path) -> str:
+def literal(path: Path) -> str:
     return "'" + str(path).replace("'", "''") + "'"
 
 
@@ -118,10 +118,10 @@ def compare_filter(
     columns = columns or duckdb.read_parquet(str(paths[0])).columns
     rows = hashes = 0
     for path, count in _repeats(paths):
-        found = digest(query.replace("FROM input", f"FROM {_literal(path)}"), columns)
+        found = digest(query.replace("FROM input", f"FROM {literal(path)}"), columns)
         rows, hashes = rows + count * found[0], hashes + count * found[1]
     for name, folder in {ours.name: bench.hub.folder(OUTPUT), peer: bench.scratch / peer}.items():
-        exact = digest(_rows_in(folder), columns) == (rows, hashes)
+        exact = digest(rows_in(folder), columns) == (rows, hashes)
         bench.check(f"{name} gives DuckDB's {rows:,} rows", exact)
     bench.faster(ours, theirs, times)
     check_limits(bench, ours, len(paths))
@@ -171,7 +171,7 @@ def totals(bench: Bench) -> None:
     theirs = run_peer(bench, "polars", paths, query=TOTALS)
     parts = " UNION ALL ".join(
         f"SELECT int_score, docs * {count} AS docs, tokens * {count} AS tokens "
-        f"FROM ({TOTALS.replace('FROM input', f'FROM {_literal(path)}')})"
+        f"FROM ({TOTALS.replace('FROM input', f'FROM {literal(path)}')})"
         for path, count in _repeats(paths)
     )
     columns = ["int_score", "docs", "tokens"]
@@ -180,7 +180,7 @@ def totals(bench: Bench) -> None:
         ours.name: bench.hub.folder(OUTPUT),
         "polars": bench.scratch / "polars",
     }.items():
-        exact = digest(_rows_in(folder), columns) == digest(sums, columns)
+        exact = digest(rows_in(folder), columns) == digest(sums, columns)
         bench.check(f"{name} gives DuckDB's totals", exact)
     bench.faster(ours, theirs, 2)
     check_limits(bench, ours, len(paths))

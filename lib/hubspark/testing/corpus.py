@@ -45,7 +45,7 @@ def write_corpus(
     `writer_options` go to `pyarrow.parquet.ParquetWriter`.
     """
     rng = np.random.default_rng(seed)
-    pool, step = _text_pool(rng), max(BLOCK_ROWS, row_group)
+    pool, step = text_pool(rng), max(BLOCK_ROWS, row_group)
     data = Path(folder) / DATA_FOLDER
     data.mkdir(parents=True)
     (Path(folder) / "README.md").write_text(CARD)
@@ -59,7 +59,7 @@ def write_corpus(
     return paths
 
 
-def _text_pool(rng: np.random.Generator) -> str:
+def text_pool(rng: np.random.Generator) -> str:
     """Words with the lengths and frequencies, and so the compression, of English."""
     sizes = np.log(np.arange(VOCABULARY) + 6) * 1.3 + rng.normal(0, 1, VOCABULARY)
     ends = np.maximum(1, sizes.astype(np.int64)).cumsum().tolist()
