@@ -114,11 +114,10 @@ class Bench:
         """Time any command against the Hub, with fields of `Network` changed. It must succeed."""
         self.hub.network(**{**self.network, **network})
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        usage = measure(
-            list(map(str, command)),
-            self.hub.environment | {"PATH": path, "SPARK_LOCAL_IP": "127.0.0.1"},
-            self.scratch,
-        )
+        # Xet would not upload again what its cache knows from an earlier command.
+        xet_cache = str(self.scratch / f"xet-{len(self.timings)}")
+        own = {"PATH": path, "SPARK_LOCAL_IP": "127.0.0.1", "HF_XET_CACHE": xet_cache}
+        usage = measure(list(map(str, command)), self.hub.environment | own, self.scratch)
         if usage.exit_code:
             output = (usage.stdout + usage.stderr)[-3000:]
             raise RuntimeError(f"{name} exited with {usage.exit_code}:\n{output}")

@@ -94,7 +94,7 @@ def _spark(
     request: RunRequest, job: "Job[...]", conf: Mapping[str, str], launch: bool
 ) -> "Iterator[Callable[[], SparkSession]]":
     """Start Spark in the background, and leave no process of it behind."""
-    from hubspark.launch import delta, local
+    from hubspark.launch import delta, jvm, local
     from hubspark.launch.class_archive import ClassArchive
 
     flags = request.flags
@@ -110,8 +110,8 @@ def _spark(
                 from hubspark.launch.cluster import spark_settings
 
                 settings = stack.enter_context(spark_settings(request)) | settings
-            archive = ClassArchive.find(settings, may_record=True)
-            stack.callback(local.stop_java, archive)
+            archive = ClassArchive.find(settings)
+            stack.callback(jvm.stop_java, archive)
         if job.delta:
             settings = delta.with_delta(settings)
         starting: Future[SparkSession] = Future()

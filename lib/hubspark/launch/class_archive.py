@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from hubspark.resources import cache_folder
 
 
@@ -18,7 +20,7 @@ class ClassArchive:
     recording: bool  # this JVM writes the archive as it exits
 
     @classmethod
-    def find(cls, settings: Mapping[str, str], may_record: bool = False) -> "ClassArchive | None":
+    def find(cls, settings: Mapping[str, str]) -> "ClassArchive | None":
         """The archive for this Java and this Spark, where keeping one pays."""
         home = os.environ.get("JAVA_HOME")
         java = shutil.which(os.path.join(home, "bin", "java") if home else "java")
@@ -32,12 +34,15 @@ class ClassArchive:
         path = cache_folder() / "classes" / f"{name}.jsa"
         if path.exists():
             return cls(path, recording=False)
-        if not may_record or "JOB_ID" in os.environ:  # an HF Job never starts a second time
+        if "JOB_ID" in os.environ:  # an HF Job never starts a second time
             return None
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
         except OSError:
             return None
+        for draft in path.parent.glob("*.draft"):  # of drivers that were killed
+            if not psutil.pid_exists(int(draft.suffixes[0][1:])):
+                draft.unlink(missing_ok=True)
         return cls(path, recording=os.access(path.parent, os.W_OK))
 
     def java_options(self) -> str:

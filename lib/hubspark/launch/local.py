@@ -1,42 +1,32 @@
-"""Starting the driver's Spark session in this process, and ending it."""
+"""Starting the driver's Spark session in this process."""
 
-import contextlib
+import atexit
 import os
-import re
 import shutil
-import subprocess
 import sys
+import sysconfig
 import tempfile
-import threading
 from collections.abc import Mapping
-from typing import IO, TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-import psutil
-
-from hubspark import console
 from hubspark.errors import UsageError
 from hubspark.launch import machine
 from hubspark.launch.class_archive import ClassArchive
+from hubspark.launch.jvm import start_java, stop_java
 from hubspark.resources import shipped
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 JAVA_OPTIONS = "spark.driver.defaultJavaOptions"
+QUICK_WORKERS = {"spark.python.daemon.module": "hubspark.launch.daemon"}
 # The optimizing compiler would spend a third of the start on code that runs only then.
 _LATE_OPTIMIZER = (
     "-XX:Tier4InvocationThreshold=100000",
     "-XX:Tier4MinInvocationThreshold=20000",
     "-XX:Tier4CompileThreshold=200000",
     "-XX:Tier4BackEdgeThreshold=1000000",
-)
-_SECRET_KEY = re.compile(r"(?i)secret|password|token|access[.]?key")
-_JAVA_CHATTER = re.compile(
-    r"WARNING: |Picked up |Setting default log|To adjust logging|Using Spark"
-    # Ivy's report on `spark.jars.packages`. What it downloads, and its problems, are shown.
-    r"|:: (loading|resol|retrieving)|Ivy Default|The jars for|\S+ added as a dependency"
-    r"|\t(confs: |found |\[SUCCESSFUL|:: (modules in|evicted)|[|-]|\d+ artifacts)"
-    r"|\t\S+#\S+ (from|by) "
 )
 
 
@@ -58,7 +48,7 @@ def embedded_settings(verbose: bool = False) -> dict[str, str]:
         "spark.master": f"local[{machine.task_slots(machine.cores())},2]",
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.host": "127.0.0.1",
-        "spark.python.daemon.module": "hubspark.launch.daemon",
+        **QUICK_WORKERS,
     }
 
 
@@ -102,17 +92,23 @@ def start_session(
         pass
     elif submitted():
         SparkContext._ensure_initialized()
-        given = SparkConf()
-        settings = {k: v for k, v in default_settings().items() if not given.contains(k)} | settings
+        given, defaults = SparkConf(), default_settings()
+        if _workers_are_like_this_process(dict(given.getAll())):
+            defaults |= QUICK_WORKERS
+        settings = {k: v for k, v in defaults.items() if not given.contains(k)} | settings
     else:
         embedded = settings.get("spark.master", "local").startswith("local")
         settings = (embedded_settings if embedded else _driver_settings)(verbose) | settings
         if embedded:
             os.environ["SPARK_LOCAL_IP"] = settings["spark.driver.bindAddress"]
         os.environ["PYSPARK_PYTHON"] = settings["spark.pyspark.python"]
-        if archive := archive or ClassArchive.find(settings):
+        if not (archive or SparkContext._gateway):
+            archive = ClassArchive.find(settings)
+            if archive and archive.recording:
+                atexit.register(_finish_recording, archive)
+        if archive:
             settings[JAVA_OPTIONS] += f" {archive.java_options()}"
-        _start_java(settings, verbose)
+        start_java(settings, verbose)
     try:
         return SparkSession.builder.config(map=dict(settings)).getOrCreate()
     except (Py4JJavaError, PySparkException) as error:  # which need the JVM to be printed
@@ -120,61 +116,21 @@ def start_session(
         raise UsageError(f"Spark did not start: {cause}") from None
 
 
-def _start_java(settings: Mapping[str, str], verbose: bool) -> None:
-    from pyspark import SparkConf, SparkContext
-    from pyspark.errors import PySparkRuntimeError
-    from pyspark.java_gateway import launch_gateway
-
-    if SparkContext._gateway:
-        return
-    if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
-        raise UsageError(
-            "Spark needs Java 17 or later. Install it: `apt-get install default-jre-headless` "
-            "or `brew install openjdk@17`."
-        )
-    # These become the JVM's arguments, which every user of the machine can read.
-    public = [(key, value) for key, value in settings.items() if not _SECRET_KEY.search(key)]
-    reading, writing = os.pipe()
-    relay = threading.Thread(target=_relay, args=(os.fdopen(reading, "rb"), verbose), daemon=True)
-    relay.start()
-    try:
-        gateway = launch_gateway(
-            SparkConf(loadDefaults=False).setAll(public),
-            {"stdout": writing, "stderr": subprocess.STDOUT},
-        )
-    except PySparkRuntimeError:
-        raise UsageError("Spark did not start. It needs Java 17 or later; see above.") from None
-    finally:
-        os.close(writing)
-    SparkContext._ensure_initialized(gateway=gateway)
+def _workers_are_like_this_process(given: Mapping[str, str]) -> bool:
+    """Whether they run here, in this Python, in which both Spark and hubspark are installed."""
+    packages = Path(sysconfig.get_path("purelib")).resolve()
+    return (
+        given.get("spark.master", "").startswith("local")
+        and shutil.which(os.environ.get("PYSPARK_PYTHON", "python3")) == sys.executable
+        and Path(os.environ.get("SPARK_HOME", "")).resolve() == packages / "pyspark"
+        and any(packages.glob("hubspark-*.dist-info"))
+    )
 
 
-def _relay(output: IO[bytes], verbose: bool) -> None:
-    """Pass on what the JVM and its workers print, such as a UDF's `print`."""
-    for raw in output:
-        line = raw.decode(errors="replace").rstrip("\n")
-        if verbose or not _JAVA_CHATTER.match(line):
-            console.say(line)
+def _finish_recording(archive: ClassArchive) -> None:
+    from pyspark import SparkContext
 
-
-def stop_java(archive: ClassArchive | None = None) -> None:
-    """End the JVM that this process started, and its workers, also in the middle of starting."""
-    from pyspark.accumulators import AccumulatorTCPServer
-
-    # It would print a traceback when the JVM hangs up.
-    AccumulatorTCPServer.handle_error = lambda *_: None  # type: ignore[method-assign]
-    for child in psutil.Process().children():
-        with contextlib.suppress(psutil.Error):
-            if "pyspark-shell" not in child.cmdline():
-                continue
-            family = [child, *child.children(recursive=True)]
-            recording = archive is not None and archive.recording
-            child.terminate()  # Spark's hooks then remove its scratch folders
-            ended, _ = psutil.wait_procs([child], timeout=60 if recording else 1.5)
-            for process in family:
-                with contextlib.suppress(psutil.Error):
-                    process.kill()
-            if archive and recording and ended:
-                archive.keep()
-    if archive:
-        archive.discard_draft()
+    context = SparkContext._active_spark_context
+    if context and not context.statusTracker().getJobInfo(0):
+        archive.abandon()
+    stop_java(archive)

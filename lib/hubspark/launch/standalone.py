@@ -14,6 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from hubspark.errors import HubsparkError, UsageError
+from hubspark.launch.local import QUICK_WORKERS
 from hubspark.launch.machine import task_slots
 
 START_SECONDS = 300
@@ -178,7 +179,7 @@ def driver_settings(
         "spark.driver.host": host,
         "spark.driver.bindAddress": host,
         "spark.pyspark.python": sys.executable,
-        "spark.python.daemon.module": "hubspark.launch.daemon",
+        **QUICK_WORKERS,
         # Work is divided for the whole cluster, however few workers have joined so far.
         "spark.default.parallelism": str(max(2, nodes * cores)),
         "spark.executor.cores": str(task_slots(cores)),

@@ -4,9 +4,10 @@ import math
 import threading
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -14,7 +15,7 @@ import pyarrow as pa
 from hubspark.errors import JobError
 from hubspark.runner.parts import Appending, Part, Task
 from hubspark.source.pushdown import Query
-from hubspark.source.splits import Split
+from hubspark.source.splits import Split, deal
 
 Done = Callable[[int, Any], None]
 Finished = Callable[[int, int, Any], None]  # a part's number, its rows and its receipt
@@ -79,16 +80,20 @@ class Computation:
         part = Part(task, self.schema, spark.sparkContext.accumulator(receipts, Appending()))
         action: Callable[[], object]
         if (columns := query.direct_columns) is not None:
-            tasks = query.reads[0].leaf.limited(limit).tasks(splits)
-            count = len(tasks.splits)
+            leaf, context = query.reads[0].leaf.limited(limit), spark.sparkContext
+            tasks = leaf.tasks(splits)
 
-            def direct(numbers: Iterable[int]) -> Iterable[int]:
-                for number in numbers:
-                    part.run(batch.select(columns) for batch in tasks.read(number))
-                return ()
+            def direct(numbers: list[int]) -> None:
+                part.run_in_turn(
+                    (number, (batch.select(columns) for batch in tasks.read(number)))
+                    for number in numbers
+                )
 
-            numbers = spark.sparkContext.parallelize(range(count), max(count, 1))
-            action = numbers.mapPartitions(direct).collect
+            # A cluster does not tell how many tasks it will come to run at once.
+            alone = context.master.startswith("local")
+            slots = context.defaultParallelism if alone else len(tasks.splits)
+            hands = deal(leaf.scan.splits if splits is None else splits, slots)
+            action = partial(context.parallelize(hands, max(len(hands), 1)).foreach, direct)
         else:
             frame = query.frame(splits, limit)
             # Names with dots, or equal but for case, would confuse mapInArrow.

@@ -1,6 +1,6 @@
 """Cutting an input into the work of single tasks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from hubspark.formats.base import Format
@@ -52,6 +52,20 @@ def plan_splits(pieces: Iterable[Piece], format: Format) -> list[Split]:
             splits[-1].append(part)
             room -= part.size + OPENING_COST
     return [tuple(split) for split in splits]
+
+
+def deal(splits: Sequence[Split], slots: int) -> list[list[int]]:
+    """The numbers of the splits for each task: several at first, and one towards the end.
+
+    Neighbours go to different tasks, since the rows that a job wants may lie close together.
+    """
+    largest = max((sum(piece.size for piece in split) for split in splits), default=0)
+    hands, waiting = [], range(len(splits))
+    while waiting:
+        each = max(1, min(2 * len(waiting) // (3 * slots), LARGE_SPLIT // (largest + 1)))
+        dealt, waiting = waiting[: each * slots], waiting[each * slots :]
+        hands += [list(dealt[first::slots]) for first in range(min(slots, len(dealt)))]
+    return hands
 
 
 def _cut(piece: Piece, target: int) -> Iterator[Piece]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import mmap
 import os
 import struct
 from collections.abc import Iterator
@@ -29,7 +30,7 @@ def ungroup(grouped: bytes) -> bytes:
     return bytes(plain)
 
 
-def chunks(xorb: bytes, first: int, end: int) -> Iterator[bytes]:
+def chunks(xorb: mmap.mmap, first: int, end: int) -> Iterator[bytes]:
     at = 0
     for index in range(end):
         size, scheme = int.from_bytes(xorb[at + 1 : at + 4], "little"), xorb[at + 4]
@@ -90,5 +91,9 @@ class XetStore:
         file.unlink(missing_ok=True)
         with file.open("wb") as out:
             for xorb, _, _, first, end in struct.iter_unpack("<32s4I", terms):
-                out.writelines(chunks((self.xorbs / hash_text(xorb)).read_bytes(), first, end))
+                with (
+                    (self.xorbs / hash_text(xorb)).open("rb") as stored,
+                    mmap.mmap(stored.fileno(), 0, access=mmap.ACCESS_READ) as content,
+                ):
+                    out.writelines(chunks(content, first, end))
         self._hashes[identity(file.stat())] = file.name
