@@ -84,10 +84,9 @@ class Computation:
             tasks = leaf.tasks(splits)
 
             def direct(numbers: list[int]) -> None:
-                part.run_in_turn(
-                    (number, (batch.select(columns) for batch in tasks.read(number)))
-                    for number in numbers
-                )
+                with tasks.read_each(numbers) as each:
+                    selected = ((batch.select(columns) for batch in rows) for rows in each)
+                    part.run_in_turn(zip(numbers, selected, strict=True))
 
             # A cluster does not tell how many tasks it will come to run at once.
             alone = context.master.startswith("local")

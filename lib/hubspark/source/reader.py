@@ -1,9 +1,9 @@
 """What a worker does with a split: its files' rows, with the columns that their paths supply."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import chain, compress, groupby, islice
 
 import pyarrow as pa
 
@@ -15,6 +15,7 @@ from hubspark.hub.traffic import traffic
 from hubspark.source.splits import Piece, Split
 
 Batches = Generator[pa.RecordBatch, None, None]
+EachPiece = Generator[Batches, None, None]
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,21 @@ class SplitReader:
     def read(self, split: Split) -> Batches:
         columns, condition = self.narrowing.columns, self.narrowing.condition
         if self.first_rows is None:
-            batches = self._pieces(split, self.narrowing)
+            batches = _joined(self._each_piece(split, self.narrowing))
         else:  # the input is cut short before it is filtered
             whole = Narrowing(with_columns_of(condition, columns), limit=self.first_rows)
-            rows = first(self.first_rows, self._pieces(split, whole))
+            rows = first(self.first_rows, _joined(self._each_piece(split, whole)))
             batches = _filtered(rows, condition, columns)
         return first(self.narrowing.limit, batches)
+
+    def read_each(self, splits: Sequence[Split]) -> Generator[Iterator[pa.RecordBatch], None, None]:
+        """Each split's rows, to be taken in turn. The next is fetched while one is decoded."""
+        if self.first_rows is not None or self.narrowing.limit is not None:
+            yield from map(self.read, splits)
+            return
+        with closing(self._each_piece(tuple(chain(*splits)), self.narrowing)) as pieces:
+            for split in splits:
+                yield chain.from_iterable(islice(pieces, len(split)))
 
     def may_match(self, piece: Piece) -> bool:
         """False if the columns that the file's path supplies already rule out its rows."""
@@ -52,16 +62,12 @@ class SplitReader:
         on_path = _all([term for term in terms if columns_of(term) <= known])
         return on_path is None or mask(on_path, self._constants(piece)).true_count > 0
 
-    def _pieces(self, split: Split, narrowing: Narrowing) -> Batches:
-        pieces = [piece for piece in split if narrowing.condition is None or self.may_match(piece)]
-        traffic.add(
-            covered=sum(piece.size for piece in split) - sum(piece.size for piece in pieces)
-        )
+    def _each_piece(self, pieces: Split, narrowing: Narrowing) -> EachPiece:
         # A partition column may come from the path of one file, and lie inside the next.
         for from_path, alike in groupby(pieces, lambda piece: set(piece.entry.constants)):
             yield from self._alike(list(alike), from_path, narrowing)
 
-    def _alike(self, pieces: list[Piece], from_path: set[str], narrowing: Narrowing) -> Batches:
+    def _alike(self, pieces: list[Piece], from_path: set[str], narrowing: Narrowing) -> EachPiece:
         terms = _conjuncts(narrowing.condition)
         on_file = _all([term for term in terms if not columns_of(term) & from_path])
         others = _all([term for term in terms if columns_of(term) & from_path])
@@ -71,18 +77,25 @@ class SplitReader:
         request = Request(
             self.file_schema, from_file, on_file, limit=narrowing.limit, supplied=supplied
         )
-        requests = [(p.entry.file, replace(request, start=p.start, end=p.end)) for p in pieces]
+        wanted = [narrowing.condition is None or self.may_match(piece) for piece in pieces]
+        requests = [
+            (piece.entry.file, replace(request, start=piece.start, end=piece.end))
+            for piece in compress(pieces, wanted)
+        ]
         with closing(self.format.read_each(requests)) as files:
-            for piece, batches in zip(pieces, files, strict=True):
-                covered = traffic.covered
-                whole = self._with_constants(batches, piece, columns)
-                try:
-                    yield from _filtered(whole, others, narrowing.columns)
-                except DamagedFileError:
-                    if not self.skip_damaged:
-                        raise
-                    self.damaged.add(piece.entry.file.path)
-                traffic.add(covered=max(0, covered + piece.size - traffic.covered))
+            for piece, is_wanted in zip(pieces, wanted, strict=True):
+                whole = self._with_constants(next(files), piece, columns) if is_wanted else ()
+                yield self._accounted(_filtered(whole, others, narrowing.columns), piece)
+
+    def _accounted(self, batches: Batches, piece: Piece) -> Batches:
+        covered = traffic.covered
+        try:
+            yield from batches
+        except DamagedFileError:
+            if not self.skip_damaged:
+                raise
+            self.damaged.add(piece.entry.file.path)
+        traffic.add(covered=max(0, covered + piece.size - traffic.covered))
 
     def _with_constants(
         self, batches: Iterable[pa.RecordBatch], piece: Piece, columns: tuple[str, ...]
@@ -109,6 +122,12 @@ def first(rows: int | None, batches: Batches) -> Batches:
         while rows > 0 and (batch := next(batches, None)) is not None:
             yield batch.slice(0, min(rows, batch.num_rows))
             rows -= batch.num_rows
+
+
+def _joined(pieces: EachPiece) -> Batches:
+    with closing(pieces):
+        for batches in pieces:
+            yield from batches
 
 
 def _filtered(

@@ -2,8 +2,11 @@
 
 import base64
 import pickle
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+
+import pyarrow as pa
 
 from hubspark.activity import Counter
 from hubspark.errors import HubsparkError
@@ -37,11 +40,22 @@ class Tasks:
         return tuple(map(pickle.dumps, splits))
 
     def read(self, index: int) -> Batches:
+        with self._counted():
+            yield from self.reader.read(pickle.loads(self.splits[index]))
+
+    @contextmanager
+    def read_each(self, indices: Sequence[int]) -> Iterator[Iterator[Iterator[pa.RecordBatch]]]:
+        splits = [pickle.loads(self.splits[index]) for index in indices]
+        with self._counted(), closing(self.reader.read_each(splits)) as each:
+            yield each
+
+    @contextmanager
+    def _counted(self) -> Iterator[None]:
         if self.rehearsal:
             raise Rehearsal("The job runs an action.")
         before = traffic.bytes, traffic.rows, traffic.covered
         try:
-            yield from self.reader.read(pickle.loads(self.splits[index]))
+            yield
         except SchemaGrew as grew:
             if not self.restartable:
                 raise

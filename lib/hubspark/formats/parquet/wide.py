@@ -16,6 +16,7 @@ from typing import Any
 import cramjam
 import numpy as np
 import pyarrow as pa
+from isal import igzip_lib
 
 from hubspark.formats.base import BATCH_BYTES
 from hubspark.formats.parquet.footer import Chunk
@@ -28,15 +29,38 @@ HEADER_BYTES = 16 << 10
 MARKS = 512  # in a page, and at least STRAY apart
 STRAY = 512  # bytes that a decompressor may scribble ahead of its output; Snappy's 64 are the most
 
+
+def _gunzip(packed: memoryview, room: memoryview) -> int:
+    """ISA-L is more than twice as fast as cramjam here."""
+    unpacker = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
+    try:
+        content = unpacker.decompress(packed, len(room) + 1)
+        room[: len(content)] = content
+    except (igzip_lib.IsalError, ValueError):
+        raise Unrecognized from None
+    if not unpacker.eof:
+        raise cramjam.DecompressionError
+    return len(content)
+
+
+def _unlz4(packed: memoryview, room: memoryview) -> int:
+    # After a failure cramjam would start over, if the first four bytes could be the output's size.
+    _require(_length_at(packed)[0] > len(room))
+    count = cramjam.lz4.decompress_block_into(packed, room, len(room))
+    if count < len(room):  # a block that is cut after some literals looks whole
+        raise cramjam.DecompressionError
+    return count
+
+
 _DATA, _DICTIONARY, _DATA_V2 = 0, 2, 3
 _PLAIN, _PLAIN_DICTIONARY, _RLE, _RLE_DICTIONARY = 0, 2, 3, 8
 _CODECS: dict[str, Callable[[Any, Any], int] | None] = {
     "UNCOMPRESSED": None,
     "SNAPPY": cramjam.snappy.decompress_raw_into,
     "ZSTD": cramjam.zstd.decompress_into,
-    "GZIP": cramjam.gzip.decompress_into,
+    "GZIP": _gunzip,
     "BROTLI": cramjam.brotli.decompress_into,
-    "LZ4": lambda packed, room: cramjam.lz4.decompress_block_into(packed, room, len(room)),
+    "LZ4": _unlz4,
 }
 _MARK = np.frombuffer(os.urandom(8), np.uint64)[0]
 _length_at = struct.Struct("<I").unpack_from
@@ -70,8 +94,6 @@ def likely_spans(chunk: Chunk, rows: Sequence[int], count: int) -> list[Span]:
 
 def _likely_size(size: int, last: int, count: int, chunk: Chunk) -> int:
     codec, share = chunk.details.compression, (last + 1) / count
-    if codec == "LZ4":  # after a failure, cramjam tries another framing over the same output
-        return size
     margin = 2.5 * math.sqrt(max(share * (1 - share), 0) / count)  # for lengths like documents'
     slack = 48 << 10 if codec == "ZSTD" else 4 * STRAY  # a block is unpacked whole or not at all
     return min(size, max(int(size * (share + margin + 1 / MARKS)) + slack, HEADER_BYTES))
@@ -210,11 +232,12 @@ class _Page:
 
 def _walk(data: memoryview, needed: int, count: int, unseen: int) -> list[int]:
     """Where the first `needed` of `count` values end; each follows its 4-byte length."""
+    length_at = np.ndarray(max(len(data) - 3, 0), "<u4", data, strides=(1,)).item  # the quickest
     at = 0
-    ends = [0, *[at := at + 4 + _length_at(data, at)[0] for _ in range(needed)]]
+    ends = [0, *[at := at + 4 + length_at(at) for _ in range(needed)]]
     # Damage that shifts the bytes shows in the length that follows, or at the page's end.
     if needed < count:
-        _require(at + 4 + _length_at(data, at)[0] <= len(data) + unseen)
+        _require(at + 4 + length_at(at) <= len(data) + unseen)
     elif unseen:
         raise IndexError
     else:
