@@ -10,7 +10,7 @@ import threading
 
 from hubspark.hub.files import Reader
 
-IN_FLIGHT = 128  # small ranges are bound by latency alone; readers bound the bytes
+IN_FLIGHT = 256  # small ranges are bound by latency alone; readers bound the bytes
 
 
 class Fetch:

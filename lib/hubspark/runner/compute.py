@@ -15,7 +15,7 @@ import pyarrow as pa
 from hubspark.errors import JobError
 from hubspark.runner.parts import Appending, Part, Task
 from hubspark.source.pushdown import Query
-from hubspark.source.splits import Split, deal
+from hubspark.source.splits import Split
 
 Done = Callable[[int, Any], None]
 Finished = Callable[[int, int, Any], None]  # a part's number, its rows and its receipt
@@ -88,10 +88,7 @@ class Computation:
                     selected = ((batch.select(columns) for batch in rows) for rows in each)
                     part.run_in_turn(zip(numbers, selected, strict=True))
 
-            # A cluster does not tell how many tasks it will come to run at once.
-            alone = context.master.startswith("local")
-            slots = context.defaultParallelism if alone else len(tasks.splits)
-            hands = deal(leaf.scan.splits if splits is None else splits, slots)
+            hands = leaf.hands(spark, leaf.scan.splits if splits is None else splits)
             action = partial(context.parallelize(hands, max(len(hands), 1)).foreach, direct)
         else:
             frame = query.frame(splits, limit)

@@ -5,7 +5,7 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from hubspark.formats.conditions import columns_of, describe
+from hubspark.formats.conditions import describe
 from hubspark.runner.failures import explained
 from hubspark.runner.inputs import open_inputs
 from hubspark.runner.invocation import Invocation
@@ -73,15 +73,7 @@ def _scan(leaf: Leaf, splits: Sequence[Split] | None) -> dict[str, Any]:
     reader = scan.reader(narrowing)
     pieces = [piece for split in (scan.splits if splits is None else splits) for piece in split]
     size = sum(piece.size for piece in pieces if reader.may_match(piece))
-    needed = {*narrowing.columns, *columns_of(narrowing.condition)}
-    measured = [
-        (file.size or 0, seen.column_bytes) for file, seen in scan.inspected if seen.column_bytes
-    ]
-    if whole := sum(size for size, _ in measured):
-        unread = sum(
-            n for _, columns in measured for name, n in columns.items() if name not in needed
-        )
-        size = size * (whole - unread) // whole
+    size = round(size * leaf.fetched_share)
     rows = _input(scan)["rows"]
     if scan.first_rows is not None and rows:
         size = min(size, size * scan.first_rows // rows)

@@ -12,10 +12,11 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from hubspark import activity
+from hubspark.formats.conditions import with_columns_of
 from hubspark.source.catalyst import nodes
 from hubspark.source.reader import Narrowing
 from hubspark.source.scan import Scan, with_shared_files_signed
-from hubspark.source.splits import Split
+from hubspark.source.splits import Split, deal
 from hubspark.source.tasks import Tasks
 from hubspark.stored.spark_schemas import to_spark
 
@@ -32,6 +33,7 @@ class Leaf:
     scan: Scan
     narrowing: Narrowing
     narrowed: bool = False
+    pooled: bool = False  # its splits may share partitions
 
     @classmethod
     def whole(cls, scan: Scan) -> "Leaf":
@@ -57,7 +59,25 @@ class Leaf:
             restartable=bool(running and running.restartable),
         )
 
+    def hands(self, spark: SparkSession, splits: Sequence[Split]) -> list[list[int]]:
+        """The numbers of the splits for each task, since every task begins and ends by waiting."""
+        context = spark.sparkContext
+        # A cluster does not tell how many tasks it will come to run at once.
+        slots = context.defaultParallelism if context.master.startswith("local") else len(splits)
+        return deal(splits, slots, self.fetched_share)
+
+    @property
+    def fetched_share(self) -> float:
+        """Of the input's bytes, at most, by the files that were inspected."""
+        needed = with_columns_of(self.narrowing.condition, self.narrowing.columns)
+        measured = [(f, seen.column_bytes) for f, seen in self.scan.inspected if seen.column_bytes]
+        unread = sum(n for _, sizes in measured for name, n in sizes.items() if name not in needed)
+        return 1 - unread / max(sum(file.size or 0 for file, _ in measured), 1)
+
     def frame(self, spark: SparkSession, splits: Sequence[Split] | None = None) -> DataFrame:
+        if self.pooled:
+            each = self.scan.splits if splits is None else splits
+            splits = [sum((each[at] for at in hand), ()) for hand in self.hands(spark, each)]
         # A leaf that was not narrowed is usually replaced before it runs.
         tasks = self.tasks(splits, signed=self.narrowed)
         count = len(tasks.splits)

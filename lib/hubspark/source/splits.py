@@ -11,6 +11,7 @@ SMALLEST_SPLIT = 8 << 20
 LARGE_SPLIT = 3 << 30
 MOST_LARGE_SPLITS = 128  # beyond so many, splits grow, and a task opens its next file in passing
 LARGEST_SPLIT = 16 << 30  # what a kill can lose of one task's work
+MOST_IN_A_HAND = 8
 OPENING_COST = 256 << 10  # what a file's first requests are worth in bytes
 UNLISTED_SIZE = 128 << 20  # assumed for a URL from a list
 
@@ -54,15 +55,16 @@ def plan_splits(pieces: Iterable[Piece], format: Format) -> list[Split]:
     return [tuple(split) for split in splits]
 
 
-def deal(splits: Sequence[Split], slots: int) -> list[list[int]]:
+def deal(splits: Sequence[Split], slots: int, fetched_share: float) -> list[list[int]]:
     """The numbers of the splits for each task: several at first, and one towards the end.
 
     Neighbours go to different tasks, since the rows that a job wants may lie close together.
     """
     largest = max((sum(piece.size for piece in split) for split in splits), default=0)
+    most = min(int(LARGE_SPLIT / (largest * fetched_share + 1)), MOST_IN_A_HAND)
     hands, waiting = [], range(len(splits))
     while waiting:
-        each = max(1, min(2 * len(waiting) // (3 * slots), LARGE_SPLIT // (largest + 1)))
+        each = max(1, min(2 * len(waiting) // (3 * slots), most))
         dealt, waiting = waiting[: each * slots], waiting[each * slots :]
         hands += [list(dealt[first::slots]) for first in range(min(slots, len(dealt)))]
     return hands

@@ -19,7 +19,7 @@ from hubspark.hub.traffic import traffic
 _open = Stage(Piece.opening_bytes, Piece.open, budget=64 << 20, threads=MOST_ITEMS)
 _sift = Stage(Run.fetch_tested, Run.sift, budget=32 << 20)
 # Each thread that decodes has a heap of its own. A few bridge the wait for a page cut too short.
-_read = Stage(Run.fetch_kept, Run.decode_first, budget=96 << 20, threads=3)
+_read = Stage(Run.fetch_kept, Run.decode_first, budget=144 << 20, threads=3)
 
 
 class Parquet(Format):

@@ -14,7 +14,7 @@ Span = tuple[int, int]  # from a byte, up to a byte
 
 LARGEST_REQUEST = 4 << 20  # more is faster over several connections
 SMALLEST_STREAMED = 256 << 10
-HELD_BYTES = 48 << 20  # more than this is streamed: fetched shortly ahead, and dropped behind
+HELD_BYTES = 64 << 20  # more than this is streamed: fetched shortly ahead, and dropped behind
 
 _START = attrgetter("start")
 

@@ -17,7 +17,7 @@ from hubspark.formats.parquet.piece import Piece
 from hubspark.formats.parquet.ranges import HELD_BYTES, Ranges, Span, size_of
 from hubspark.formats.schemas import conform, needed_columns
 
-RUN_BYTES = 32 << 20  # unpacked
+RUN_BYTES = 64 << 20  # unpacked
 RUN_GROUPS = 64
 RUN_ROWS = 1 << 17
 REQUEST_WEIGHT = 128 << 10  # what a request counts for in a budget, however little it asks for

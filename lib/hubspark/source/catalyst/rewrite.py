@@ -37,6 +37,7 @@ class _Demand:
     limit: int | None = None  # rows of each partition
     total_limit: int | None = None
     applied: set[str] = field(default_factory=set)  # the kinds of limit that the read took over
+    pooled: bool = False  # an aggregate takes the rows, and nothing sees their partitions
 
 
 def rewrite(plan: Node, replacement: Callable[[Read], DataFrame | None]) -> Node:
@@ -91,7 +92,7 @@ class _Rewriter:
         terms = [term for term in (leaf.narrowing.condition, pushed.condition) if term]
         condition = And(tuple(terms)) if terms[1:] and terms[0] != terms[1] else [*terms, None][0]
         narrowing = Narrowing(tuple(name for _, name in kept), condition, leaf.narrowing.limit)
-        leaf = replace(leaf, narrowing=narrowing, narrowed=True)
+        leaf = replace(leaf, narrowing=narrowing, narrowed=True, pooled=demand.pooled)
         if pushed.exact and demand.limit is not None:
             leaf = leaf.limited(demand.limit)
             demand.applied.add("LocalLimit")
@@ -114,9 +115,9 @@ def _demand_below(node: Node, demand: _Demand) -> _Demand:
     if name == "LocalLimit":
         if demand.filter is not None or demand.limit is not None:
             demand = _Demand(demand.attributes)
-        return replace(demand, limit=node.limitExpr().value())
+        return replace(demand, limit=node.limitExpr().value(), pooled=False)
     if name == "Aggregate":
-        return _Demand(nodes.referenced(node))
+        return _Demand(nodes.referenced(node), pooled=steady(node))
     if name not in ("Project", "Filter"):
         return _Demand()
     # Random numbers and generated ids depend on which rows arrive, and in which partition.
@@ -126,7 +127,7 @@ def _demand_below(node: Node, demand: _Demand) -> _Demand:
     if name == "Project":
         return replace(demand, attributes=nodes.referenced(node))
     attributes = None if demand.attributes is None else demand.attributes | nodes.referenced(node)
-    return _Demand(attributes, node.condition(), demand.limit, applied=demand.applied)
+    return replace(demand, attributes=attributes, filter=node.condition(), total_limit=None)
 
 
 def _slackened(limit: Node) -> Node:
