@@ -26,6 +26,7 @@ from hubspark.sink.output import Output
 from hubspark.source.catalyst import nodes
 from hubspark.source.datasource import load_with_data_source, register
 from hubspark.source.input import Input
+from hubspark.source.pushdown import PLAN_HIDDEN
 from hubspark.source.scan import Scan
 
 
@@ -86,7 +87,7 @@ def read(spark: SparkSession, path: str | os.PathLike[str], **choices: Any) -> D
     input = Input(os.fspath(path), **choices)
     if nodes.reachable(spark):
         return frame_of(Scan.open(input), spark)
-    activity.note("Spark Connect hides the plan, so every column and row is fetched.")
+    activity.note(PLAN_HIDDEN)
     return load_with_data_source(spark, input)
 
 

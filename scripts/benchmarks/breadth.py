@@ -139,6 +139,7 @@ def tenfold(bench: Bench) -> None:
         truth = (place, query)
         return run(bench, name, "sql", truth, input=place, query=query, partition_by=["shard"])
 
-    _tenfold(bench, "files", 1000, functools.partial(files, rows=500))
-    _tenfold(bench, "million rows", 3, rows)
+    # Beyond 5,000 files, a free account waits for its allowance of /resolve/ calls.
+    _tenfold(bench, "files", 400, functools.partial(files, rows=500))
+    _tenfold(bench, "million rows", 8, rows)
     _tenfold(bench, "partitions", 1000, partitions)

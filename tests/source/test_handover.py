@@ -1,6 +1,7 @@
 import io
 import json
 import pickle
+import random
 import tarfile
 import zipfile
 
@@ -9,6 +10,7 @@ import pytest
 from hubspark.errors import DamagedFileError, InputError, UsageError
 from hubspark.formats.features import features_of
 from hubspark.formats.schemas import SchemaGrew
+from hubspark.source.handover.bridge import BLOCK
 from hubspark.source.input import Input
 from hubspark.source.scan import Scan
 
@@ -86,6 +88,14 @@ def test_webdataset_gives_the_rows_of_datasets(hub, datasets):
     hub.network(cut_rate=0.3)
     assert rows(Scan.open(Input("me/wds"))) == theirs
     assert len(theirs) == 80
+
+
+def test_a_long_webdataset_is_fetched_once_and_whole(hub):
+    images = {f"{n:02}.jpg": random.Random(n).randbytes(700_000) for n in range(30)}
+    scan = Scan.open(Input(hub.add_bucket("me/work", {"0.tar": tar(images)})))
+    hub.network()
+    assert [row["jpg"]["bytes"] for row in rows(scan)] == list(images.values())
+    assert hub.stats()["bytes_down"] < 21e6 + 2 * BLOCK
 
 
 def test_a_late_key_in_a_webdataset_is_not_dropped(hub):

@@ -6,7 +6,7 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -17,8 +17,7 @@ from hubspark.runner.parts import Appending, Part, Task
 from hubspark.source.pushdown import Query
 from hubspark.source.splits import Split
 
-Done = Callable[[int, Any], None]
-Finished = Callable[[int, int, Any], None]  # a part's number, its rows and its receipt
+Done = Callable[[int, Any], None]  # with a part's number and its receipt
 WAVE_GROWTH = 4
 
 
@@ -34,7 +33,7 @@ class Computation:
             return
         whole = [split for read in self.query.reads for split in read.leaf.scan.splits]
         self.planned(whole if splits is None else splits)
-        self._run(self.query, task, lambda part, _, receipt: done(part, receipt), splits)
+        self._run(self.query, task, done, splits)
 
     def scatter(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
         context = self.query.original.sparkSession.sparkContext
@@ -49,18 +48,14 @@ class Computation:
         splits = query.reads[0].leaf.scan.splits
         part, taken, width = 0, 0, 1
         while taken < wanted and part < len(splits):
-            wave: dict[int, tuple[int, Any]] = {}
-
-            def finished(index: int, rows: int, receipt: Any, wave: Any = wave) -> None:
-                wave[index] = rows, receipt
-
-            self._run(query, task, finished, splits[part : part + width], wanted - taken)
-            for _, (rows, receipt) in sorted(wave.items()):
-                if taken + rows > wanted or taken == wanted:
+            wave: dict[int, Any] = {}
+            self._run(query, task, wave.__setitem__, splits[part : part + width], wanted - taken)
+            for _, receipt in sorted(wave.items()):
+                if taken + receipt.rows > wanted or taken == wanted:
                     width = 1
                     break
                 done(part, receipt)
-                part, taken = part + 1, taken + rows
+                part, taken = part + 1, taken + receipt.rows
             else:
                 likely = (wanted - taken) * part / taken if taken else math.inf
                 width = max(1, math.ceil(min(likely, part * WAVE_GROWTH)))
@@ -69,33 +64,16 @@ class Computation:
         self,
         query: Query,
         task: Task,
-        finished: Finished,
+        done: Done,
         splits: Sequence[Split] | None,
         limit: int | None = None,
     ) -> None:
         if splits is not None and not splits:
             return
         spark = query.original.sparkSession
-        receipts: deque[tuple[int, int, Any]] = deque()
+        receipts: deque[tuple[int, Any]] = deque()
         part = Part(task, self.schema, spark.sparkContext.accumulator(receipts, Appending()))
-        action: Callable[[], object]
-        if (columns := query.direct_columns) is not None:
-            leaf, context = query.reads[0].leaf.limited(limit), spark.sparkContext
-            tasks = leaf.tasks(splits)
-
-            def direct(numbers: list[int]) -> None:
-                with tasks.read_each(numbers) as each:
-                    selected = ((batch.select(columns) for batch in rows) for rows in each)
-                    part.run_in_turn(zip(numbers, selected, strict=True))
-
-            hands = leaf.hands(spark, leaf.scan.splits if splits is None else splits)
-            action = partial(context.parallelize(hands, max(len(hands), 1)).foreach, direct)
-        else:
-            frame = query.frame(splits, limit)
-            # Names with dots, or equal but for case, would confuse mapInArrow.
-            numbered = frame.toDF(*(f"c{index}" for index in range(len(self.schema))))
-            action = numbered.mapInArrow(part.run_and_yield_nothing, "nothing int").collect
-
+        action = _action(query, part, splits, limit)
         delivered: set[int] = set()
 
         def deliver() -> None:
@@ -103,11 +81,37 @@ class Computation:
                 receipt = receipts.popleft()
                 if receipt[0] not in delivered:
                     delivered.add(receipt[0])
-                    finished(*receipt)
+                    done(*receipt)
 
         _run_job(spark.sparkContext, action, deliver)
         if splits is not None and len(delivered) != len(splits):
             raise JobError(f"Spark reported {len(delivered)} of {len(splits)} finished tasks.")
+
+
+def _action(
+    query: Query, part: Part, splits: Sequence[Split] | None, limit: int | None
+) -> Callable[[], object]:
+    """What makes Spark run every part, with as few rows as can be passing through the JVM."""
+    spark, row_by_row = query.original.sparkSession, query.row_by_row
+    if limit is None and (below := query.below_function()):
+        query, part = below[0], replace(part, function=below[1])
+    columns = query.direct_columns
+    # Any other function may depend on the partition that it runs in.
+    if columns is None or (part.function and not row_by_row):
+        frame = query.frame(splits, limit)
+        # Names with dots, or equal but for case, would confuse mapInArrow.
+        numbered = frame.toDF(*(f"c{index}" for index in range(len(frame.columns))))
+        return numbered.mapInArrow(part.run_and_yield_nothing, "nothing int").collect
+    leaf = query.reads[0].leaf.limited(limit)
+    tasks = leaf.tasks(splits)
+
+    def direct(numbers: list[int]) -> None:
+        with tasks.read_each(numbers) as each:
+            selected = ((batch.select(columns) for batch in rows) for rows in each)
+            part.run_in_turn(zip(numbers, selected, strict=True))
+
+    hands = leaf.hands(spark, leaf.scan.splits if splits is None else splits)
+    return partial(spark.sparkContext.parallelize(hands, max(len(hands), 1)).foreach, direct)
 
 
 def _run_job(context: Any, action: Callable[[], object], meanwhile: Callable[[], None]) -> None:

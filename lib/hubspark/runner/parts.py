@@ -1,19 +1,21 @@
 """What of the runner goes to workers. Each of them imports this, so it stays light."""
 
 import collections
-import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import pyarrow as pa
 from pyspark import AccumulatorParam, TaskContext
 
 from hubspark.activity import Tally
+from hubspark.source.arrow_function import ArrowFunction
 
-Task = Callable[[Iterator[pa.RecordBatch]], Any]
-PARTS_AT_ONCE = 2  # in one task: the one that is read, and the one that is still uploading
+
+class Task(Protocol):
+    def begin(self, batches: Iterable[pa.RecordBatch]) -> Callable[[], Any]:
+        """Take a part's rows. What is returned gives the receipt, which counts its `rows`."""
 
 
 @dataclass(frozen=True)
@@ -23,50 +25,30 @@ class Part:
     task: Task
     schema: pa.Schema
     receipts: Any
-
-    def run(self, number: int, batches: Iterable[pa.RecordBatch]) -> None:
-        rows = 0
-
-        def conformed() -> Iterator[pa.RecordBatch]:
-            nonlocal rows
-            for batch in batches:
-                rows += batch.num_rows
-                yield pa.RecordBatch.from_arrays(batch.columns, schema=self.schema)
-
-        receipt = self.task(conformed())
-        self.receipts.add([(number, rows, receipt)])
+    function: ArrowFunction | None = None  # still to be applied to the rows
 
     def run_in_turn(self, parts: Iterable[tuple[int, Iterable[pa.RecordBatch]]]) -> None:
-        """Each part begins when the one before has its last row, and works while that uploads."""
-        begun: list[Future[None]] = []
-        was_read, failed = threading.Semaphore(0), threading.Event()
-
-        def run(number: int, batches: Iterable[pa.RecordBatch]) -> None:
-            def announced() -> Iterator[pa.RecordBatch]:
-                yield from batches
-                was_read.release()
-
-            try:
-                self.run(number, announced())
-            except BaseException:
-                failed.set()
-                was_read.release()
-                raise
-
-        with ThreadPoolExecutor(PARTS_AT_ONCE, "hubspark-part") as pool:
+        """Each part is worked on while the one before it finishes its uploads."""
+        with ThreadPoolExecutor(1, "hubspark-finish") as pool:
+            finishing = pool.submit(int)
             for number, batches in parts:
-                begun.append(pool.submit(run, number, batches))
-                was_read.acquire()
-                if failed.is_set():
-                    break
-        for part in begun:
-            part.result()
+                before, finishing = finishing, pool.submit(self._begin(number, batches))
+                before.result()
+            finishing.result()
 
     def run_and_yield_nothing(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         context = TaskContext.get()
         assert context is not None
-        self.run(context.partitionId(), batches)
+        self._begin(context.partitionId(), batches)()
         yield from ()
+
+    def _begin(self, number: int, batches: Iterable[pa.RecordBatch]) -> Callable[[], Any]:
+        def conformed() -> Iterator[pa.RecordBatch]:
+            for batch in self.function(batches) if self.function else batches:
+                yield pa.RecordBatch.from_arrays(batch.columns, schema=self.schema)
+
+        finish = self.task.begin(conformed())
+        return lambda: self.receipts.add([(number, finish())])
 
 
 class Appending(AccumulatorParam[Any]):

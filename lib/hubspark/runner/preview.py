@@ -1,6 +1,7 @@
 """The first rows of a result as a table, for a run that has no destination."""
 
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -13,16 +14,22 @@ NARROWEST_COLUMN = 12  # below this, each row is shown as a block of lines
 LONGEST_CELL = 80  # characters
 
 
+class _Cells(NamedTuple):
+    rows: int
+    texts: list[list[str]]
+
+    @classmethod
+    def begin(cls, batches: Iterable[pa.RecordBatch]) -> "Callable[[], _Cells]":
+        columns = ([c.to_pylist() for c in batch.columns] for batch in batches)
+        texts = [list(map(_cell, row)) for batch in columns for row in zip(*batch, strict=True)]
+        return lambda: cls(len(texts), texts)
+
+
 def preview(frame: DataFrame, schema: pa.Schema) -> dict[str, Any]:
     """The columns and first rows, as short texts, and whether more follow."""
-    parts: dict[int, list[list[str]]] = {}
-
-    def cells(batches: Any) -> list[list[str]]:
-        columns = ([c.to_pylist() for c in batch.columns] for batch in batches)
-        return [list(map(_cell, row)) for batch in columns for row in zip(*batch, strict=True)]
-
-    Computation(Query.of(frame.limit(PREVIEW_ROWS + 1)), schema)(cells, parts.__setitem__)
-    rows = [row for _, part in sorted(parts.items()) for row in part]
+    parts: dict[int, _Cells] = {}
+    Computation(Query.of(frame.limit(PREVIEW_ROWS + 1)), schema)(_Cells, parts.__setitem__)
+    rows = [row for _, part in sorted(parts.items()) for row in part.texts]
     return {"columns": schema.names, "rows": rows[:PREVIEW_ROWS], "more": len(rows) > PREVIEW_ROWS}
 
 

@@ -1,21 +1,21 @@
 """A job's result before it is computed: all that the writer knows of the job and of Spark."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import pyarrow as pa
 
+from hubspark.sink.staged import Receipt
+from hubspark.sink.task import Task
 from hubspark.source.selection import Selection
 from hubspark.source.splits import Split
-
-Receipt = TypeVar("Receipt")
 
 
 class Compute(Protocol):
     def __call__(
         self,
-        task: Callable[[Iterator[pa.RecordBatch]], Receipt],
+        task: Task,
         done: Callable[[int, Receipt], None],
         splits: Sequence[Split] | None = None,
     ) -> None:

@@ -36,19 +36,30 @@ class Task:
     nearby: Nearby
 
     def __call__(self, batches: Iterable[pa.RecordBatch]) -> Receipt:
-        with ExitStack() as stack:
-            opener: list[Callable[[str], Upload]] = []
+        return self.begin(batches)()
 
-            def start() -> Upload:
-                if not opener:  # a task without rows makes no request
-                    opener.append(stack.enter_context(self.store.uploads()))
-                return self.nearby.copying(opener[0](staging_path(self.attempt, uuid.uuid4().hex)))
+    def begin(self, batches: Iterable[pa.RecordBatch]) -> Callable[[], Receipt]:
+        """Take all the rows. What is returned waits for the uploads, in any thread."""
+        stack = ExitStack()
+        opener: list[Callable[[str], Upload]] = []
 
-            writer = _Writer(self.layout, start)
-            stack.callback(writer.abandon)
+        def start() -> Upload:
+            if not opener:  # a task without rows makes no request
+                opener.append(stack.enter_context(self.store.uploads()))
+            return self.nearby.copying(opener[0](staging_path(self.attempt, uuid.uuid4().hex)))
+
+        def finish() -> Receipt:
+            with stack:
+                return writer.finish()
+
+        writer = _Writer(self.layout, start)
+        stack.callback(writer.abandon)
+        with ExitStack() as on_failure:
+            on_failure.push(stack)
             for batch in batches:
                 writer.add(batch)
-            return writer.finish()
+            on_failure.pop_all()
+        return finish
 
 
 class _Writer:

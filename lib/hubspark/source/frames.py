@@ -63,7 +63,8 @@ class Leaf:
         """The numbers of the splits for each task, since every task begins and ends by waiting."""
         context = spark.sparkContext
         # A cluster does not tell how many tasks it will come to run at once.
-        slots = context.defaultParallelism if context.master.startswith("local") else len(splits)
+        alone = str(context.master).startswith("local")
+        slots = context.defaultParallelism if alone else len(splits)
         return deal(splits, slots, self.fetched_share)
 
     @property

@@ -9,9 +9,19 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame
 
 from hubspark import activity
+from hubspark.source.arrow_function import ArrowFunction
 from hubspark.source.catalyst import nodes, shapes
 from hubspark.source.catalyst.rewrite import Read, rewrite
 from hubspark.source.splits import Split
+from hubspark.stored.spark_schemas import to_arrow
+
+PLAN_HIDDEN = "Spark Connect hides the plan, so every column and row is fetched."
+# Other values change how Spark calls a function.
+_USUAL_ARROW = {
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.execution.arrow.useLargeVarTypes": "false",
+    "spark.sql.pyspark.udf.profiler": None,
+}
 
 
 def push_down(frame: DataFrame) -> DataFrame:
@@ -22,7 +32,7 @@ def push_down(frame: DataFrame) -> DataFrame:
     if running := activity.current():
         running.pushed_down = True
     if not nodes.reachable(frame):
-        activity.note("Spark Connect hides the plan, so every column and row is fetched.")
+        activity.note(PLAN_HIDDEN)
         return frame
     return Query.of(frame).frame()
 
@@ -63,6 +73,18 @@ class Query:
         """The input's columns that make up the result, if its reader alone can produce it."""
         exact = len(self.reads) == 1 and self.reads[0].exact
         return shapes.bare_columns(self.plan) if exact else None
+
+    def below_function(self) -> "tuple[Query, ArrowFunction] | None":
+        """For a plan that ends in `mapInArrow`: the plan below, and the function."""
+        spark = self.original.sparkSession
+        usual = all(spark.conf.get(key, value) == value for key, value in _USUAL_ARROW.items())
+        if not (usual and self.reads and shapes.ends_in_arrow_function(self.plan)):
+            return None
+        below = nodes.as_frame(self.plan.child(), spark)
+        most_rows = int(str(spark.conf.get("spark.sql.execution.arrow.maxRecordsPerBatch")))
+        command = nodes.pickle_of(self.plan.functionExpr())
+        function = ArrowFunction(command, to_arrow(below.schema.toNullable()), most_rows)
+        return (Query(below, self.plan.child()), function) if below.columns else None
 
     def below_limit(self) -> "tuple[Query, int] | None":
         """For LIMIT on a row-by-row plan: that plan, and the number of rows."""

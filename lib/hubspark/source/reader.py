@@ -1,5 +1,6 @@
 """What a worker does with a split: its files' rows, with the columns that their paths supply."""
 
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -54,7 +55,8 @@ class SplitReader:
             return
         with closing(self._each_piece(tuple(chain(*splits)), self.narrowing)) as pieces:
             for split in splits:
-                yield chain.from_iterable(islice(pieces, len(split)))
+                yield (rows := chain.from_iterable(islice(pieces, len(split))))
+                deque(rows, 0)  # what the taker has left is no part of the next split
 
     def may_match(self, piece: Piece) -> bool:
         """False if the columns that the file's path supplies already rule out its rows."""

@@ -30,6 +30,16 @@ def numpy_of(array: pa.Array) -> np.ndarray:
     return array.to_numpy(zero_copy_only=False)
 
 
+def valid_utf8(strings: pa.Array) -> pa.Array:
+    """Spark and Parquet let a string hold any bytes."""
+    try:
+        strings.validate(full=True)
+    except pa.ArrowInvalid:
+        raw = strings.cast(pa.large_binary()).to_pylist()
+        return pa.array([each and each.decode(errors="replace") for each in raw], strings.type)
+    return strings
+
+
 def lengths(strings: pa.Array) -> np.ndarray:
     """In characters."""
     return numpy_of(pc.utf8_length(strings))

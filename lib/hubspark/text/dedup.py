@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import LongType, StructField
 
 import hubspark
-from hubspark.text import frames
+from hubspark.text import arrays, frames
 from hubspark.text.components import EDGES, components
 from hubspark.text.links import link
 from hubspark.text.reread import Rows
@@ -66,7 +66,7 @@ def _deduplicate(
     key = F.when(has_text, F.unhex(F.sha2(text, 256))).otherwise(unique)
     columns = {"rank": rows.rank(), "group": group, "key": key}
     if minhash:
-        columns["text"] = F.make_valid_utf8(text)
+        columns["text"] = text
     read = hubspark.push_down(rows.df.withColumns(columns).select("position", "check", *columns))
 
     with hubspark.uncounted():
@@ -89,7 +89,7 @@ def _with_keeper(rows: DataFrame, *same: str) -> DataFrame:
 def _near_copies(read: DataFrame, settings: MinHash) -> DataFrame:
     def sketch_texts(batches: frames.Batches) -> frames.Batches:
         for batch in batches:
-            sketches = sketch(batch["text"], settings).cast(batch["key"].type)
+            sketches = sketch(arrays.valid_utf8(batch["text"]), settings).cast(batch["key"].type)
             key = pc.coalesce(sketches, batch["key"])
             yield batch.drop_columns(["key", "text"]).append_column("key", key)
 

@@ -3,11 +3,10 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField
 
 import hubspark
-from hubspark.text import frames
+from hubspark.text import arrays, frames
 from hubspark.text.rules import Rules
 from hubspark.text.verdicts import judge
 
@@ -33,7 +32,7 @@ def filter_quality(
     def apply_rules(batches: frames.Batches) -> frames.Batches:
         for batch in batches:
             columns = batch.columns
-            reasons, columns[number] = judge(columns[number], rules or Rules())
+            reasons, columns[number] = judge(arrays.valid_utf8(columns[number]), rules or Rules())
             for count in pc.value_counts(reasons.fill_null("kept")).to_pylist():
                 counter.add(count["values"], count["counts"])
             if reason_column:
@@ -41,5 +40,4 @@ def filter_quality(
             else:
                 yield pa.record_batch(columns, names).filter(reasons.is_null())
 
-    valid = frames.numbered(docs).withColumn(f"_{number}", F.make_valid_utf8(frames.at(number)))
-    return valid.mapInArrow(apply_rules, schema)
+    return frames.numbered(docs).mapInArrow(apply_rules, schema)

@@ -86,7 +86,10 @@ class Rows:
 
         blocks = F.broadcast(frames.checkpoint(_blocks(keepers, labelling)))
         joined = self.df.join(blocks, F.col("position") == F.col("block"), "left")
-        return joined.mapInArrow(apply_decisions, schema)
+        # For a run of null lists, Spark's count of a batch's bytes takes quadratic time.
+        return joined.withColumn("keepers", F.coalesce("keepers", F.array())).mapInArrow(
+            apply_decisions, schema
+        )
 
 
 def _blocks(keepers: DataFrame, labelling: bool) -> DataFrame:

@@ -72,7 +72,7 @@ def test_chosen_rows_equal_the_librarys(stored, seed):
         assert take(file, rows, plan=rng.random() < 0.8) == [expected[row] for row in rows]
 
 
-@pytest.mark.parametrize("codec", CODECS[:4])
+@pytest.mark.parametrize("codec", CODECS[:5])
 def test_what_a_cut_page_is_said_to_hold_is_true(stored, codec):
     rng = random.Random(codec)
     noise = rng.randbytes(70_000).hex()

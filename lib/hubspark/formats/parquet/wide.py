@@ -16,7 +16,7 @@ from typing import Any
 import cramjam
 import numpy as np
 import pyarrow as pa
-from isal import igzip_lib
+from isal import igzip_lib, isal_zlib
 
 from hubspark.formats.base import BATCH_BYTES
 from hubspark.formats.parquet.footer import Chunk
@@ -36,7 +36,7 @@ def _gunzip(packed: memoryview, room: memoryview) -> int:
     try:
         content = unpacker.decompress(packed, len(room) + 1)
         room[: len(content)] = content
-    except (igzip_lib.IsalError, ValueError):
+    except (isal_zlib.error, ValueError):  # type: ignore[misc]
         raise Unrecognized from None
     if not unpacker.eof:
         raise cramjam.DecompressionError

@@ -48,12 +48,8 @@ def fingerprint(frame: DataFrame) -> Fingerprint:
 def _pickles(expression: Node) -> list[bytes]:
     if not nodes.has_pattern(expression, "PYTHON_UDF"):
         return []
-    byte = nodes.java_class("scala.reflect.ClassTag").Byte()
-    return [
-        bytes(part.func().command().toArray(byte))
-        for part in nodes.walk(expression)
-        if nodes.is_a(part, _PYTHON_FUNCTION)
-    ]
+    parts = nodes.walk(expression)
+    return [nodes.pickle_of(part) for part in parts if nodes.is_a(part, _PYTHON_FUNCTION)]
 
 
 class _Renumberer:

@@ -91,6 +91,11 @@ def java_class(name: str) -> Any:
     return getattr(SparkContext._jvm, name)
 
 
+def pickle_of(python_function: Node) -> bytes:
+    byte = java_class("scala.reflect.ClassTag").Byte()
+    return bytes(python_function.func().command().toArray(byte))
+
+
 def calls_python(plan: Node, besides: int) -> bool:
     """Whether more nodes than the `besides` that read inputs run Python."""
     names = map(kind, walk_with_subqueries(plan))

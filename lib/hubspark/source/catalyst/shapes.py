@@ -17,6 +17,15 @@ def top_limit(plan: Node) -> tuple[Node, int | None]:
     return plan, None
 
 
+def ends_in_arrow_function(plan: Node) -> bool:
+    """Whether its last step is a `mapInArrow` that needs nothing of Spark but its rows."""
+    return (
+        kind(plan) == "MapInArrow"
+        and not (leaf_of(plan) or plan.isBarrier() or plan.profile().isDefined())
+        and plan.functionExpr().func().broadcastVars().isEmpty()
+    )
+
+
 def is_row_by_row(plan: Node, under_limit: bool = False) -> bool:
     """Whether each output row comes from one row of one input, and from nothing else."""
     while not leaf_of(plan):

@@ -6,13 +6,13 @@ It then gets our retries, pinned versions and counters, and never sees the token
 import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, BinaryIO
 
 import fsspec
 from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
 
 from hubspark.hub.download import open_file
-from hubspark.hub.files import File, Reader
+from hubspark.hub.files import File
 
 PROTOCOL = "hubspark"
 BLOCK = 4 << 20
@@ -47,17 +47,27 @@ class _Files(AbstractFileSystem):
         return {"name": path, "size": _lent[path][0].size, "type": "file"}
 
     def _open(self, path: str, mode: str = "rb", **_: Any) -> "_File":
-        file, opened = _lent[self.info(path)["name"]]
-        return _File(self, path, opened.enter_context(open_file(file)))
+        return _File(self, path, *_lent[self.info(path)["name"]])
 
 
 class _File(AbstractBufferedFile):
-    def __init__(self, files: _Files, path: str, reader: Reader) -> None:
-        self._reader = reader
-        super().__init__(files, path, block_size=BLOCK, size=reader.size())
+    def __init__(self, files: _Files, path: str, file: File, opened: ExitStack) -> None:
+        self._reader, self._opened = opened.enter_context(open_file(file)), opened
+        self._stream: BinaryIO | None = None
+        self._fetched_to = -1
+        super().__init__(files, path, block_size=BLOCK, size=self._reader.size())
 
     def _fetch_range(self, start: int, end: int) -> bytes:
-        return bytes(self._reader.read(start, min(end, self.size)))
+        """A reader that goes on where it stopped, as in a tar file, gets bytes fetched ahead."""
+        end = min(end, self.size)
+        in_order, self._fetched_to = start == self._fetched_to, end
+        if in_order:
+            self._stream = self._stream or self._opened.enter_context(self._reader.stream(start))
+            return self._stream.read(end - start)
+        if self._stream:
+            self._stream.close()
+            self._stream = None
+        return bytes(self._reader.read(start, end))
 
 
 fsspec.register_implementation(PROTOCOL, _Files, clobber=True)
