@@ -11,6 +11,7 @@ from typing import Any
 import duckdb
 
 from benchmarks._harness import Bench, Timing, case
+from hubspark.sink.splice import Splice
 from hubspark.testing.corpus import CONFIG, DATA_FOLDER, write_corpus
 
 DATASET = "HuggingFaceFW/fineweb-edu"
@@ -40,7 +41,6 @@ LAYOUTS: dict[str, tuple[int, int, dict[str, Any]]] = {
         {"row_group": 10_000, "write_page_index": True, "max_rows_per_page": 200},
     ),
     "small-files": (4000, 100, {}),
-    "huge-file": (1, 1, {}),
 }
 
 
@@ -153,15 +153,28 @@ def other_layout(name: str, bench: Bench) -> None:
         files = bench.scaled(files)
     else:
         rows = bench.scaled(rows, least=1000)
-    if shutil.disk_usage(bench.cache).free < rows * distinct * 5000:
-        raise RuntimeError(f"This case needs {rows * distinct * 5000 / 1e9:.0f} GB of free disk.")
     compare_filter(bench, publish_corpus(bench, files, rows, distinct, **options), 1)
 
 
 for _name, (_files, _, _options) in LAYOUTS.items():
     _how = ", ".join(f"{key}={value}" for key, value in {"files": _files, **_options}.items())
-    _register = case(f"layout-{_name}", f"the headline filter; {_how}", on_request=_files == 1)
+    _register = case(f"layout-{_name}", f"the headline filter; {_how}")
     _register(functools.partial(other_layout, _name))
+
+
+@case("layout-huge-file", "the headline filter; one file, which takes 30 GB of disk", True)
+def huge_file(bench: Bench) -> None:
+    parts = _standard(bench, 14)
+    path = parts[0].with_name("whole.parquet")
+    if shutil.disk_usage(path.parent).free < 1.1 * sum(part.stat().st_size for part in parts):
+        raise RuntimeError("There is too little free disk for this case.")
+    with path.open("wb") as file:
+        splice = Splice(file.write)
+        for part in parts:
+            splice.add(part.read_bytes())
+            part.unlink()
+        splice.close()
+    compare_filter(bench, [path], 1)
 
 
 @case("totals", "token totals by int_score on 472 files (1 TB)")
@@ -186,9 +199,15 @@ def totals(bench: Bench) -> None:
     check_limits(bench, ours, len(paths))
 
 
-@case("keep-15", "a filter that keeps 15% of 2 files, to a bucket; Polars uploads too")
-def keep_15(bench: Bench) -> None:
-    compare_filter(bench, _standard(bench, 2), 1, where="score >= 3.45", bucket="me/peer")
+def keep_15(files: int, bench: Bench) -> None:
+    """Every file differs, since Xet uploads repeated output once."""
+    paths = publish_corpus(bench, files, bench.scaled(FILE_ROWS, least=1000), distinct=files)
+    compare_filter(bench, paths, 1, where="score >= 3.45", bucket="me/peer")
+
+
+for _name, _files in ("keep-15", 2), ("keep-15-large", 5):
+    _register = case(_name, f"a filter that keeps 15% of {_files} files; Polars uploads too")
+    _register(functools.partial(keep_15, _files))
 
 
 @case("copy", "a plain copy of 2 files, to a bucket; Polars uploads too")

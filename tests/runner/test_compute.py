@@ -72,8 +72,11 @@ def test_an_aggregate_pools_splits_unless_it_looks_at_partitions(spark_session, 
     frame = hubspark.read(spark_session, "me/n")
     totals = hubspark.push_down(frame.where("n % 2 = 0").agg(F.sum("n"), F.count("*")))
     expected = duckdb.sql(f"SELECT sum(n), count(*) FROM range({ROWS}) t(n) WHERE n % 2 = 0")
-    assert tuple(totals.first()) == expected.fetchone()
+    assert list(map(tuple, totals.collect())) == expected.fetchall()
     assert "splits=12" not in totals._jdf.queryExecution().executedPlan().toString()
+
+    in_order = hubspark.push_down(frame.agg(F.collect_list("n"))).first()[0]
+    assert in_order == list(range(ROWS))
 
     for grouped in (
         frame.groupBy(F.spark_partition_id()),
@@ -126,7 +129,7 @@ def test_a_function_keeps_the_values_that_it_had_when_the_job_used_it(numbers):
                 counter.add("rows", len(batch))
                 yield pa.record_batch({"n": [n + step[0] for n in batch["n"].to_pylist()]})
 
-        result = rows.mapInArrow(shift, "n long")
+        result = rows.select("n").mapInArrow(shift, "n long")
         step[0] = 1000
         return result
 

@@ -3,6 +3,7 @@
 import datetime
 import random
 from decimal import Decimal
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -108,7 +109,8 @@ def computed(frame):
     """The rows as the writer gets them, which for a plain filter is without the JVM."""
     parts = {}
     schema = Returned(frame, new_activity(frame.sparkSession)).schema
-    Computation(Query.of(frame), schema)(list, parts.__setitem__)
+    task = SimpleNamespace(begin=lambda batches: list(batches).copy)
+    Computation(Query.of(frame), schema)(task, parts.__setitem__)
     return pa.Table.from_batches([b for _, part in sorted(parts.items()) for b in part], schema)
 
 

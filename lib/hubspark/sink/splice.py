@@ -7,6 +7,8 @@ Thrift's compact protocol, for which Arrow offers no editor. Only our own files 
 from collections.abc import Callable
 from typing import Any
 
+from hubspark.formats.parquet.thrift import read_varint
+
 MAGIC = b"PAR1"
 
 # Types of the compact protocol.
@@ -94,11 +96,8 @@ class _Reader:
         return self._data[self._at - 1]
 
     def _varint(self) -> int:
-        value = shift = 0
-        while (byte := self._byte()) & 128:
-            value |= (byte & 127) << shift
-            shift += 7
-        return value | byte << shift
+        value, self._at = read_varint(self._data, self._at)
+        return value
 
 
 def _put(out: bytearray, kind: int, value: Any) -> None:

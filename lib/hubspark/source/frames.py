@@ -78,7 +78,9 @@ class Leaf:
     def frame(self, spark: SparkSession, splits: Sequence[Split] | None = None) -> DataFrame:
         if self.pooled:
             each = self.scan.splits if splits is None else splits
-            splits = [sum((each[at] for at in hand), ()) for hand in self.hands(spark, each)]
+            in_order = iter(each)  # so that `first` and `collect_list` meet the rows as ever
+            sizes = map(len, self.hands(spark, each))
+            splits = [sum(itertools.islice(in_order, size), ()) for size in sizes]
         # A leaf that was not narrowed is usually replaced before it runs.
         tasks = self.tasks(splits, signed=self.narrowed)
         count = len(tasks.splits)

@@ -84,7 +84,8 @@ def test_what_a_cut_page_is_said_to_hold_is_true(stored, codec):
         chunk = footer.chunk(footer.metadata.row_group(0), 0)
         page = wide._Page(Ranges(reader), chunk, chunk.start, True)
         size = page.end - page.start
-        whole = pa.decompress(reader.read(page.start, page.end), page.unpacked, codec, asbytes=True)
+        unpack = pa.Codec(codec.replace("lz4", "lz4_raw")).decompress
+        whole = unpack(reader.read(page.start, page.end), page.unpacked, asbytes=True)
         proven = [bytes(page._unpack(cut)) for cut in sorted(rng.sample(range(10, size), 150))]
     assert all(map(whole.startswith, proven))
     assert len(proven[-1]) > len(whole) // 2

@@ -40,7 +40,7 @@ def _value(data: memoryview, at: int, kind: int) -> tuple[Any, int]:
     return None, at + {_TRUE: 1, _FALSE: 1, _BYTE: 1, _DOUBLE: 8}[kind]
 
 
-def read_varint(data: memoryview, at: int) -> tuple[int, int]:
+def read_varint(data: bytes | memoryview, at: int) -> tuple[int, int]:
     number = shift = 0
     while (byte := data[at]) & 128 and shift < 63:
         number, shift, at = number | (byte & 127) << shift, shift + 7, at + 1
