@@ -110,8 +110,9 @@ def compare_filter(
     **task: Any,
 ) -> None:
     query = f"SELECT {', '.join(columns or '*')} FROM input" + (f" WHERE {where}" if where else "")
-    flags: dict[str, Any] = {"where": where, "columns": columns, "partition_by": ["dump"]}
-    flags = flags if where else {}
+    flags: dict[str, Any] = {"where": where, "columns": columns} if where else {}
+    if where == WHERE:  # the README's command; the peer writes one file, as both do otherwise
+        flags["partition_by"] = ["dump"]
     ours = bench.hubspark("filter", input=DATASET, config=CONFIG, output=OUTPUT, **flags)
     theirs = run_peer(bench, peer, paths, query=query, columns=columns, filters=FILTERS, **task)
 

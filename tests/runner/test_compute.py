@@ -14,6 +14,9 @@ from hubspark import job
 from hubspark.errors import JobError
 from hubspark.hub.files import File
 from hubspark.source import splits
+from hubspark.source.input import Input
+from hubspark.source.reader import Narrowing
+from hubspark.source.scan import Scan
 from hubspark.source.selection import Entry
 
 OUT = "hf://buckets/me/work/out"
@@ -108,14 +111,11 @@ def test_a_last_function_gets_what_spark_would_give_it(hub, spark_session, mark,
     assert hub.read(OUT).to_pylist() == by_spark.to_pylist()
 
 
-def test_a_function_that_stops_early_takes_nothing_of_the_next_split(numbers):
-    def nothing_of_the_first(batches):
-        first = next(batches)
-        if first["n"][0].as_py():
-            yield first
-
-    _, table = numbers(with_function(hubspark.row_by_row(nothing_of_the_first)))
-    assert table["n"].to_pylist() == list(range(10, ROWS))
+def test_a_split_that_is_not_read_to_its_end_leaves_nothing_to_the_next(numbers):
+    scan = Scan.open(Input("me/n"))
+    in_pairs = [one + other for one, other in zip(scan.splits[::2], scan.splits[1::2], strict=True)]
+    each = scan.reader(Narrowing(("n",))).read_each(in_pairs)
+    assert [next(batches)["n"][0].as_py() for batches in each] == list(range(0, ROWS, 20))
 
 
 def test_a_function_keeps_the_values_that_it_had_when_the_job_used_it(numbers):

@@ -110,7 +110,10 @@ def _action(
             selected = ((batch.select(columns) for batch in rows) for rows in each)
             part.run_in_turn(zip(numbers, selected, strict=True))
 
-    hands = leaf.hands(spark, leaf.scan.splits if splits is None else splits)
+    if part.function:  # it may be slow, and then each split is worth a checkpoint
+        hands = [[number] for number in range(len(tasks.splits))]
+    else:
+        hands = leaf.hands(spark, leaf.scan.splits if splits is None else splits)
     return partial(spark.sparkContext.parallelize(hands, max(len(hands), 1)).foreach, direct)
 
 

@@ -64,7 +64,7 @@ class Leaf:
         context = spark.sparkContext
         # A cluster does not tell how many tasks it will come to run at once.
         alone = str(context.master).startswith("local")
-        slots = context.defaultParallelism if alone else len(splits)
+        slots = context.defaultParallelism if alone else max(len(splits), 1)
         return deal(splits, slots, self.fetched_share)
 
     @property

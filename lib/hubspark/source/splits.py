@@ -1,5 +1,6 @@
 """Cutting an input into the work of single tasks."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -56,18 +57,15 @@ def plan_splits(pieces: Iterable[Piece], format: Format) -> list[Split]:
 
 
 def deal(splits: Sequence[Split], slots: int, fetched_share: float) -> list[list[int]]:
-    """The numbers of the splits for each task: several at first, and one towards the end.
+    """The numbers of the splits for each task, in even rounds that keep every slot busy.
 
     Neighbours go to different tasks, since the rows that a job wants may lie close together.
     """
     largest = max((sum(piece.size for piece in split) for split in splits), default=0)
-    most = min(int(LARGE_SPLIT / (largest * fetched_share + 1)), MOST_IN_A_HAND)
-    hands, waiting = [], range(len(splits))
-    while waiting:
-        each = max(1, min(2 * len(waiting) // (3 * slots), most))
-        dealt, waiting = waiting[: each * slots], waiting[each * slots :]
-        hands += [list(dealt[first::slots]) for first in range(min(slots, len(dealt)))]
-    return hands
+    most = min(max(int(LARGE_SPLIT / (largest * fetched_share + 1)), 1), MOST_IN_A_HAND)
+    rounds = max(math.ceil(len(splits) / (slots * most)), 2)  # so that a checkpoint comes halfway
+    count = min(rounds * slots, len(splits))
+    return [list(range(first, len(splits), count)) for first in range(count)]
 
 
 def _cut(piece: Piece, target: int) -> Iterator[Piece]:

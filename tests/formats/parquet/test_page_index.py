@@ -48,6 +48,21 @@ def test_only_the_pages_with_a_kept_row_are_fetched(stored, scan, table, monkeyp
     assert scan(file, None, among(many), table.schema) == table.take(many)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_without_an_index_the_headers_tell_where_the_pages_are(stored, scan, table, seed):
+    rng = random.Random(seed)
+    file = stored(
+        table,
+        use_dictionary=seed % 2 == 0,
+        compression=rng.choice(["snappy", "lz4", "none"]),
+        data_page_version=rng.choice(["1.0", "2.0"]),
+    )
+    few = sorted([ROWS - rng.randrange(1, 50), rng.randrange(ROWS - 50)])
+    before = traffic.bytes
+    assert scan(file, None, among(few), table.schema) == table.take(few)
+    assert traffic.bytes - before < 0.55 * file.size
+
+
 def test_the_index_of_another_writer(stored, scan, table):
     file = stored(b"")
     polars.from_arrow(table).write_parquet(file.address, data_page_size=50_000)

@@ -13,6 +13,7 @@ from hubspark.formats.masks import mask
 from hubspark.formats.parquet import wide
 from hubspark.formats.parquet.decoding import Group, decode, filter_rows, wide_leaves
 from hubspark.formats.parquet.footer import damage_named
+from hubspark.formats.parquet.page_index import PAGE_ROWS, step_through_pages, worth_stepping
 from hubspark.formats.parquet.piece import Piece
 from hubspark.formats.parquet.ranges import HELD_BYTES, Ranges, Span, size_of
 from hubspark.formats.schemas import conform, needed_columns
@@ -22,7 +23,7 @@ RUN_GROUPS = 64
 RUN_ROWS = 1 << 17
 REQUEST_WEIGHT = 128 << 10  # what a request counts for in a budget, however little it asks for
 WORTH_SIFTING = 32 << 10  # in a group: less is cheaper to fetch than to ask for separately
-PAGE_ROWS = 1024  # pyarrow has long put this many in a page, however large they are
+STEPPING_RUNS = 24
 HELD_FOR_A_LIMIT = 8 << 20
 
 
@@ -53,6 +54,7 @@ class Run:
         self.size = sum(group.size for group in groups)
         self._sifting = False
         self._groups = groups
+        self._unpaged: list[tuple[Group, int]] = []  # each with a leaf
         self._error = piece.error
         self._batches: Iterator[pa.RecordBatch] = iter(())
         if not groups:
@@ -104,6 +106,19 @@ class Run:
             small = [part for part in parts if part[1] - part[0] <= self._gap]
             lanes += [[part] for part in small] if size_of(small) <= group.size // 16 else []
         return lanes
+
+    def plan_steps(self) -> int:
+        """Many runs may step through their pages at once. One that does not holds up none."""
+        if self._sifting and self._groups and self._groups[0].rows > PAGE_ROWS:
+            leaves = wide_leaves(self.piece.footer, self._groups, self._columns)
+            pairs = itertools.product(self._groups, leaves)
+            self._unpaged = [pair for pair in pairs if worth_stepping(*pair)]
+        return 1 if self._unpaged else STEPPING_RUNS
+
+    def step(self) -> None:
+        with self._errors_deferred():
+            for group, leaf in self._unpaged:
+                step_through_pages(self.piece.reader, group, leaf)
 
     def fetch_kept(self) -> int:
         if not self._groups:

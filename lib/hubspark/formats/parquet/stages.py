@@ -12,9 +12,9 @@ MOST_ITEMS = 48
 
 @dataclass(frozen=True)
 class Stage(Generic[Item]):
-    start: Callable[[Item], int]  # does not wait; returns the bytes that the item will hold
+    start: Callable[[Item], int]  # does not wait; returns the item's weight, such as its bytes
     finish: Callable[[Item], None]
-    budget: int  # of bytes, for all started items
+    budget: int  # for all started items
     threads: int = 0  # that run `finish`; with none, the taker does
 
     def __call__(self, items: Iterable[Item], gently: bool) -> Generator[Item, None, None]:
