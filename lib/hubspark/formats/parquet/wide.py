@@ -44,12 +44,11 @@ def _gunzip(packed: memoryview, room: memoryview) -> int:
 
 
 def _unlz4(packed: memoryview, room: memoryview) -> int:
-    # After a failure cramjam would start over, if the first four bytes could be the output's size.
-    _require(_length_at(packed)[0] > len(room))
-    count = cramjam.lz4.decompress_block_into(packed, room, len(room))
-    if count < len(room):  # a block that is cut after some literals looks whole
-        raise cramjam.DecompressionError
-    return count
+    with contextlib.suppress(cramjam.DecompressionError):
+        if cramjam.lz4.decompress_block_into(packed, room, len(room)) == len(room):
+            return len(room)
+    # If the first four bytes could be the output's size, cramjam has started over with them.
+    raise IndexError if _length_at(packed)[0] <= len(room) else cramjam.DecompressionError
 
 
 _DATA, _DICTIONARY, _DATA_V2 = 0, 2, 3
@@ -85,15 +84,21 @@ def likely_spans(chunk: Chunk, rows: Sequence[int], count: int) -> list[Span]:
                 size = _likely_size(stop - at, last - first, after - first, chunk)
                 spans.append((at, min(at + max(size, HEADER_BYTES), end)))
         return spans
-    if end - data_start < (end - start) // 32:  # a dictionary, in order of first use, and indices
+    if _is_all_dictionary(chunk):  # it is in order of first use
         cut = start + _likely_size(data_start - start, rows[-1], count, chunk)
         return [(start, cut), (data_start, end)]
     cut = max(start + _likely_size(end - start, rows[-1], count, chunk), data_start + HEADER_BYTES)
     return [(start, min(cut, end))]
 
 
+def _is_all_dictionary(chunk: Chunk) -> bool:
+    return chunk.end - chunk.data_start < (chunk.end - chunk.start) // 32
+
+
 def _likely_size(size: int, last: int, count: int, chunk: Chunk) -> int:
     codec, share = chunk.details.compression, (last + 1) / count
+    if codec == "LZ4" and not _is_all_dictionary(chunk):  # such pages mislead `_unlz4`
+        return size
     margin = 2.5 * math.sqrt(max(share * (1 - share), 0) / count)  # for lengths like documents'
     slack = 48 << 10 if codec == "ZSTD" else 4 * STRAY  # a block is unpacked whole or not at all
     return min(size, max(int(size * (share + margin + 1 / MARKS)) + slack, HEADER_BYTES))
