@@ -94,7 +94,8 @@ def test_a_job_file_with_a_dependency_and_no_main_block(hub, run, tmp_path):
     (tmp_path / "loud.py").write_text(WITH_A_DEPENDENCY.format(wheel=wheel.as_uri()))
 
     flags = ["--input=me/docs", f"--output={OUT}", "--conf=spark.mine=yes", "--json"]
-    done = run(*HUBSPARK, "run", "loud.py", *flags)
+    # Spark's scratch folders go here too, and must be gone afterwards.
+    done = run(*HUBSPARK, "run", "loud.py", *flags, SPARK_LOCAL_DIRS=str(tmp_path))
 
     summary = json.loads(done.stdout)
     assert (done.returncode, summary["rows_out"], summary["setting"]) == (0, 1, "yes")
@@ -145,6 +146,19 @@ def test_spark_submit_fails_loudly_without_a_main_block(run, tmp_path):
     done = run("spark-submit", "job.py", "--input=me/n")
 
     assert done.returncode == 2 and "where_am_i.main()" in done.stdout
+
+
+def test_a_first_run_from_python_leaves_a_class_archive_and_no_draft(hub, run, tmp_path):
+    hub.add_dataset("me/n", [{"n": 1}])
+    classes = tmp_path / "cache" / "classes"
+    classes.mkdir(parents=True)
+    (classes / "of-a-dead-driver.99999999.draft").touch()
+
+    program = f"import hubspark; hubspark.run('filter', input='me/n', output={OUT!r})"
+    done = run(sys.executable, "-c", program, HUBSPARK_CACHE=str(classes.parent))
+
+    assert (done.returncode, hub.read(OUT).to_pylist()) == (0, [{"n": 1}])
+    assert [path.suffix for path in classes.iterdir()] == [".jsa"]
 
 
 def test_no_built_in_job_hides_a_standard_module():

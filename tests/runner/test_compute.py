@@ -6,6 +6,7 @@ import random
 import duckdb
 import pyarrow as pa
 import pytest
+from pyspark import TaskContext
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -89,9 +90,8 @@ def test_an_aggregate_pools_splits_unless_it_looks_at_partitions(spark_session, 
         assert sorted(map(tuple, firsts)) == [(part, part * 10) for part in range(12)]
 
 
-@pytest.mark.parametrize("mark", [hubspark.row_by_row, lambda function: function])
 @pytest.mark.parametrize("where", ["true", "n % 1000 >= 0"])
-def test_a_last_function_gets_what_spark_would_give_it(hub, spark_session, mark, where):
+def test_a_last_function_gets_what_spark_would_give_it(hub, spark_session, where):
     when = datetime.datetime(2020, 1, 2, tzinfo=datetime.timezone.utc)
     row = {"n": 1, "at": when, "tags": ["a", None], "meta": {"size": 1.5}, "raw": b"x"}
     hub.add_dataset("me/kinds", [row] * 25_000)
@@ -105,7 +105,7 @@ def test_a_last_function_gets_what_spark_would_give_it(hub, spark_session, mark,
     def renamed(rows):
         return rows.where(where).withColumnRenamed("raw", "content")
 
-    function = with_function(mark(describe), "seen string", renamed)
+    function = with_function(describe, "seen string", renamed)
     hub.run(function, input="me/kinds", output=OUT)
     by_spark = function(hubspark.read(spark_session, "me/kinds")).toArrow()
     assert hub.read(OUT).to_pylist() == by_spark.to_pylist()
@@ -136,6 +136,15 @@ def test_a_function_keeps_the_values_that_it_had_when_the_job_used_it(numbers):
     summary, table = numbers(shifted)
     assert table["n"].to_pylist() == list(range(1, ROWS + 1))
     assert summary["counts"] == {"seen": {"rows": ROWS}}
+
+
+def test_a_function_sees_each_split_as_a_partition(numbers):
+    def firsts(batches):
+        part = TaskContext.get().partitionId()
+        yield pa.record_batch({"n": [next(batches)["n"][0].as_py()], "part": [part]})
+
+    _, table = numbers(with_function(firsts, "n long, part long"))
+    assert table.to_pylist() == [{"n": part * 10, "part": part} for part in range(12)]
 
 
 def test_a_function_may_use_a_broadcast(spark_session, numbers):

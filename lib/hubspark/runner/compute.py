@@ -92,12 +92,10 @@ def _action(
     query: Query, part: Part, splits: Sequence[Split] | None, limit: int | None
 ) -> Callable[[], object]:
     """What makes Spark run every part, with as few rows as can be passing through the JVM."""
-    spark, row_by_row = query.original.sparkSession, query.row_by_row
+    spark = query.original.sparkSession
     if limit is None and (below := query.below_function()):
         query, part = below[0], replace(part, function=below[1])
-    columns = query.direct_columns
-    # Any other function may depend on the partition that it runs in.
-    if columns is None or (part.function and not row_by_row):
+    if (columns := query.direct_columns) is None:
         frame = query.frame(splits, limit)
         # Names with dots, or equal but for case, would confuse mapInArrow.
         numbered = frame.toDF(*(f"c{index}" for index in range(len(frame.columns))))
@@ -110,7 +108,7 @@ def _action(
             selected = ((batch.select(columns) for batch in rows) for rows in each)
             part.run_in_turn(zip(numbers, selected, strict=True))
 
-    if part.function:  # it may be slow, and then each split is worth a checkpoint
+    if part.function:  # it may be slow, or count on a partition for each split
         hands = [[number] for number in range(len(tasks.splits))]
     else:
         hands = leaf.hands(spark, leaf.scan.splits if splits is None else splits)
