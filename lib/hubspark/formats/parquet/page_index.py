@@ -56,7 +56,7 @@ def worth_stepping(group: Group, leaf: int) -> bool:
 
 def step_through_pages(reader: Reader, group: Group, leaf: int) -> None:
     """Fill in `Chunk.pages` of a flat column that has no index."""
-    chunk, pages = group.chunks[leaf], []
+    chunk, pages = group.chunks[leaf], list[PageLocation]()
     at, row = chunk.data_start, 0
     with contextlib.suppress(*thrift.MALFORMED):
         while chunk.data_start <= at < chunk.end and len(pages) <= MOST_STEPS:
