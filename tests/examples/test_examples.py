@@ -2,7 +2,6 @@ import sys
 from pathlib import Path
 
 import duckdb
-import pyarrow as pa
 import pytest
 import tokenizers
 from tokenizers import Tokenizer, models, pre_tokenizers
@@ -50,12 +49,11 @@ def tokenizer_files(splitter):
 def tokenizer_loads(spark, module_name):
     """How often each worker has loaded one. They take turns, so enough tasks meet them all."""
 
-    def ask(batches):
-        list(batches)
+    def loads(_):
         module = sys.modules.get(module_name)
-        yield pa.record_batch({"loads": [module.load.cache_info().misses if module else 0]})
+        return module.load.cache_info().misses if module else 0
 
-    return [row.loads for row in spark.range(0, 12, 1, 12).mapInArrow(ask, "loads long").collect()]
+    return spark.sparkContext.parallelize(range(12), 12).map(loads).collect()
 
 
 @pytest.mark.skipif(sys.version_info < (3, 11), reason="tokenizers 1 needs Python 3.11")
