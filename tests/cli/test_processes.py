@@ -152,7 +152,7 @@ def test_a_first_run_from_python_leaves_a_class_archive_and_no_draft(hub, run, t
     hub.add_dataset("me/n", [{"n": 1}])
     classes = tmp_path / "cache" / "classes"
     classes.mkdir(parents=True)
-    (classes / "of-a-dead-driver.99999999.draft").touch()
+    (classes / "draft-99999999-of-a-dead-driver").touch()
 
     program = f"import hubspark; hubspark.run('filter', input='me/n', output={OUT!r})"
     done = run(sys.executable, "-c", program, HUBSPARK_CACHE=str(classes.parent))

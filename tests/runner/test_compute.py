@@ -55,9 +55,10 @@ def test_every_split_is_dealt_once_and_no_hand_is_too_large(seed):
     size, slots = rng.choice([1, 1 << 20, 1 << 30, 5 << 30]), rng.randint(1, 50)
     split = (splits.Piece(Entry(File("a", size, "", "/a"))),)
     count = rng.randrange(300)
-    hands = splits.deal([split] * count, slots, 1)
+    hands = splits.deal(splits.hand_sizes([split] * count, slots, 1))
     assert sorted(number for hand in hands for number in hand) == list(range(count))
     assert len(hands) >= min(count, slots)
+    assert all(hands)
     assert all(len(hand) == 1 or len(hand) * size <= splits.LARGE_SPLIT for hand in hands)
 
 

@@ -9,9 +9,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
+from hubspark.processes import leftovers
 from hubspark.resources import cache_folder
+
+_DRAFT = "draft-"
 
 
 @dataclass
@@ -40,9 +41,8 @@ class ClassArchive:
             path.parent.mkdir(parents=True, exist_ok=True)
         except OSError:
             return None
-        for draft in path.parent.glob("*.draft"):  # of drivers that were killed
-            if not psutil.pid_exists(int(draft.suffixes[0][1:])):
-                draft.unlink(missing_ok=True)
+        for draft in leftovers(path.parent, _DRAFT):
+            draft.unlink(missing_ok=True)
         return cls(path, recording=os.access(path.parent, os.W_OK))
 
     def java_options(self) -> str:
@@ -65,4 +65,4 @@ class ClassArchive:
 
     @property
     def _draft(self) -> Path:
-        return self.path.with_suffix(f".{os.getpid()}.draft")
+        return self.path.with_name(f"{_DRAFT}{os.getpid()}-{self.path.stem}")

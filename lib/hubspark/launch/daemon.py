@@ -18,6 +18,12 @@ if __name__ == "__main__":
     import pyspark.daemon
     import pyspark.worker
 
+    import hubspark.formats.parquet.format
+    import hubspark.hub.bucket_store
+    import hubspark.runner.parts
+    import hubspark.sink.task
+    import hubspark.source.tasks  # noqa: F401
+
     gc.freeze()  # Spark collects garbage after every task, and need not look through modules
     gc.set_threshold(20_000)
 

@@ -84,7 +84,7 @@ def stop_java(archive: ClassArchive | None = None) -> None:
             family = [child, *child.children(recursive=True)]
             recording = archive is not None and archive.recording
             child.terminate()  # Spark's hooks then remove its scratch folders
-            ended = _wait(child, RECORDING_SECONDS if recording else TIDYING_SECONDS, recording)
+            ended = _wait(child, to_the_end=recording)
             for process in family:
                 with contextlib.suppress(psutil.Error):
                     process.kill()
@@ -94,9 +94,9 @@ def stop_java(archive: ClassArchive | None = None) -> None:
         archive.discard_draft()
 
 
-def _wait(java: psutil.Process, seconds: float, to_the_end: bool) -> bool:
+def _wait(java: psutil.Process, to_the_end: bool) -> bool:
     """Whether it has ended. After its hooks, a JVM only waits 0.3 s for threads to stop."""
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + (RECORDING_SECONDS if to_the_end else TIDYING_SECONDS)
     while not psutil.wait_procs([java], timeout=0.01)[0]:
         tidied = _untidy and not _untidy[-1].exists()
         if time.monotonic() > deadline or (tidied and not to_the_end):

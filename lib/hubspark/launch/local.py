@@ -14,6 +14,7 @@ from hubspark.errors import UsageError
 from hubspark.launch import machine
 from hubspark.launch.class_archive import ClassArchive
 from hubspark.launch.jvm import start_java, stop_java
+from hubspark.processes import is_local
 from hubspark.resources import shipped
 
 if TYPE_CHECKING:
@@ -97,7 +98,7 @@ def start_session(
             defaults |= QUICK_WORKERS
         settings = {k: v for k, v in defaults.items() if not given.contains(k)} | settings
     else:
-        embedded = settings.get("spark.master", "local").startswith("local")
+        embedded = is_local(settings.get("spark.master", "local"))
         settings = (embedded_settings if embedded else _driver_settings)(verbose) | settings
         if embedded:
             os.environ["SPARK_LOCAL_IP"] = settings["spark.driver.bindAddress"]
@@ -120,7 +121,7 @@ def _workers_are_like_this_process(given: Mapping[str, str]) -> bool:
     """Whether they run here, in this Python, in which both Spark and hubspark are installed."""
     packages = Path(sysconfig.get_path("purelib")).resolve()
     return (
-        given.get("spark.master", "").startswith("local")
+        is_local(given.get("spark.master"))
         and shutil.which(os.environ.get("PYSPARK_PYTHON", "python3")) == sys.executable
         and Path(os.environ.get("SPARK_HOME", "")).resolve() == packages / "pyspark"
         and any(packages.glob("hubspark-*.dist-info"))

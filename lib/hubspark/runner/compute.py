@@ -15,7 +15,7 @@ import pyarrow as pa
 from hubspark.errors import JobError
 from hubspark.runner.parts import Appending, Part, Task
 from hubspark.source.pushdown import Query
-from hubspark.source.splits import Split
+from hubspark.source.splits import Split, deal
 
 Done = Callable[[int, Any], None]  # with a part's number and its receipt
 WAVE_GROWTH = 4
@@ -111,7 +111,7 @@ def _action(
     if part.function:  # it may be slow, or count on a partition for each split
         hands = [[number] for number in range(len(tasks.splits))]
     else:
-        hands = leaf.hands(spark, leaf.scan.splits if splits is None else splits)
+        hands = deal(leaf.hand_sizes(spark, leaf.scan.splits if splits is None else splits))
     return partial(spark.sparkContext.parallelize(hands, max(len(hands), 1)).foreach, direct)
 
 

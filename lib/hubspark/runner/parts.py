@@ -2,7 +2,7 @@
 
 import collections
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -11,6 +11,8 @@ from pyspark import AccumulatorParam, TaskContext
 
 from hubspark.activity import Tally
 from hubspark.source.arrow_function import ArrowFunction
+
+FINISHING = 2  # parts at once
 
 
 class Task(Protocol):
@@ -28,13 +30,15 @@ class Part:
     function: ArrowFunction | None = None  # still to be applied to the rows
 
     def run_in_turn(self, parts: Iterable[tuple[int, Iterable[pa.RecordBatch]]]) -> None:
-        """Each part is worked on while the one before it finishes its uploads."""
-        with ThreadPoolExecutor(1, "hubspark-finish") as pool:
-            finishing = pool.submit(int)
+        """Each part is worked on while those before it finish their uploads."""
+        with ThreadPoolExecutor(FINISHING, "hubspark-finish") as pool:
+            finishing: collections.deque[Future[Any]] = collections.deque()
             for number, batches in parts:
-                before, finishing = finishing, pool.submit(self._begin(number, batches))
-                before.result()
-            finishing.result()
+                finishing.append(pool.submit(self._begin(number, batches)))
+                if len(finishing) > FINISHING:
+                    finishing.popleft().result()
+            for part in finishing:
+                part.result()
 
     def run_and_yield_nothing(self, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         context = TaskContext.get()

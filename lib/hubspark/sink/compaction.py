@@ -60,8 +60,7 @@ def plan(
 
     finished, batches, remainders = [], [], {}
     for key, fragments in by_key.items():
-        smallest = layout.file_bytes // (64 if len(fragments) <= FEW_FILES else 8)
-        for group, full in _files(fragments, smallest, layout):
+        for group, full in _files(fragments, smallest_file(layout, len(fragments)), layout):
             order, unit, blob, block = group[0]
             if len(group) == 1 and block.size == blob.size and (full or not mixed):
                 finished.append(Finished(order, key, blob, block.rows, [unit, block.rows]))
@@ -73,6 +72,11 @@ def plan(
         batches += _key_ranges(remainders, layers, max(BATCH_BYTES, thickness))
         remainders = {}
     return finished, batches
+
+
+def smallest_file(layout: Layout, fragments: int) -> int:
+    """The size from which one of a key's fragments is published as it is."""
+    return layout.file_bytes // (64 if fragments <= FEW_FILES else 8)
 
 
 def _files(

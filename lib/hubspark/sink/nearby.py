@@ -12,8 +12,8 @@ from pathlib import Path
 
 from hubspark.hub.files import File
 from hubspark.hub.store import Blob, Upload, this_machine
+from hubspark.processes import leftovers
 
-LARGEST_BLOB = 32 << 20  # a larger one is seldom merged
 MOST_BYTES = 1 << 30
 LEAST_FREE_BYTES = 4 << 30
 
@@ -24,13 +24,10 @@ class Nearby:
 
     @classmethod
     def create(cls) -> "Nearby":
-        import psutil
-
         prefix = f"hubspark-staged-{this_machine()}-"
-        with suppress(OSError, ValueError):
-            for folder in Path(tempfile.gettempdir()).glob(f"{prefix}*"):
-                if not psutil.pid_exists(int(folder.name.removeprefix(prefix).partition("-")[0])):
-                    cls(folder).remove()  # of a run that was killed
+        with suppress(OSError):
+            for folder in leftovers(Path(tempfile.gettempdir()), prefix):
+                cls(folder).remove()
             return cls(Path(tempfile.mkdtemp(prefix=f"{prefix}{os.getpid()}-")))
         return cls()
 
@@ -38,8 +35,10 @@ class Nearby:
         if self.folder:
             shutil.rmtree(self.folder, ignore_errors=True)
 
-    def copying(self, upload: Upload) -> Upload:
-        return _Copying(upload, self.folder) if self.folder and self.folder.is_dir() else upload
+    def copying(self, upload: Upload, largest: int) -> Upload:
+        if self.folder and self.folder.is_dir():
+            return _Copying(upload, self.folder, largest)
+        return upload
 
     def find(self, blob: Blob) -> File | None:
         with suppress(OSError):
@@ -49,8 +48,8 @@ class Nearby:
 
 
 class _Copying:
-    def __init__(self, upload: Upload, folder: Path) -> None:
-        self._upload, self._folder = upload, folder
+    def __init__(self, upload: Upload, folder: Path, largest: int) -> None:
+        self._upload, self._folder, self._largest = upload, folder, largest
         self._written: list[bytes] = []
         self._size = 0
 
@@ -58,7 +57,7 @@ class _Copying:
         self._upload.write(data)
         self._size += len(data)
         self._written.append(data)
-        if self._size > LARGEST_BLOB:
+        if self._size > self._largest:
             self._written.clear()
 
     def finish(self) -> Blob:

@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from hubspark.hub.store import Store, Upload
 from hubspark.sink import encoding
+from hubspark.sink.compaction import smallest_file
 from hubspark.sink.layout import Key, Layout, take
 from hubspark.sink.nearby import Nearby
 from hubspark.sink.staged import Block, Receipt, Staged, staging_path
@@ -23,6 +24,7 @@ OPEN_FILES = 4  # each upload holds up to 64 MB
 SMALLEST_BLOCK = 64 << 10  # in memory; keys with less share a block
 MIXED_BLOCK = 512 << 10
 MOST_BLOCKS = 128  # of single keys from one buffer, since the driver lists them all
+NEARBY_PACK = 32 << 20  # its copy waits in memory
 ARRAY_BYTES = 256  # what an array takes beyond its values
 
 
@@ -43,10 +45,11 @@ class Task:
         stack = ExitStack()
         opener: list[Callable[[str], Upload]] = []
 
-        def start() -> Upload:
+        def start(merged_below: int) -> Upload:
             if not opener:  # a task without rows makes no request
                 opener.append(stack.enter_context(self.store.uploads()))
-            return self.nearby.copying(opener[0](staging_path(self.attempt, uuid.uuid4().hex)))
+            upload = opener[0](staging_path(self.attempt, uuid.uuid4().hex))
+            return self.nearby.copying(upload, merged_below)
 
         def finish() -> Receipt:
             with stack:
@@ -63,7 +66,7 @@ class Task:
 
 
 class _Writer:
-    def __init__(self, layout: Layout, start: Callable[[], Upload]) -> None:
+    def __init__(self, layout: Layout, start: Callable[[int], Upload]) -> None:
         self._layout, self._start = layout, start
         wanted = encoding.ROW_GROUP_BYTES * (2 if layout.key_columns else 1)
         self._capacity = min(wanted, layout.file_bytes)
@@ -145,7 +148,8 @@ class _Writer:
         file = self._files.pop(key, None)
         if len(self._files) == OPEN_FILES:
             self._close(next(iter(self._files)))
-        file = self._files[key] = file or _File(self._start(), self._layout)
+        file = file or _File(self._start(smallest_file(self._layout, 1)), self._layout)
+        self._files[key] = file
         file.add(table)
         if file.size >= self._layout.file_bytes:
             self._close(key)
@@ -156,7 +160,7 @@ class _Writer:
 
     def _add_block(self, first: Key, last: Key, table: pa.Table) -> None:
         schema = self._layout.file_schema if first == last else self._layout.schema
-        pack = self._pack = self._pack or _Pack(self._start())
+        pack = self._pack = self._pack or _Pack(self._start(NEARBY_PACK))
         pack.add(encoding.encode(table, schema, self._layout.parquet), table, first, last)
         if pack.size >= self._layout.file_bytes:
             self._close_pack()

@@ -13,10 +13,11 @@ from pyspark.sql import DataFrame, SparkSession
 
 from hubspark import activity
 from hubspark.formats.conditions import with_columns_of
+from hubspark.processes import is_local
 from hubspark.source.catalyst import nodes
 from hubspark.source.reader import Narrowing
 from hubspark.source.scan import Scan, with_shared_files_signed
-from hubspark.source.splits import Split, deal
+from hubspark.source.splits import Split, hand_sizes
 from hubspark.source.tasks import Tasks
 from hubspark.stored.spark_schemas import to_spark
 
@@ -59,13 +60,12 @@ class Leaf:
             restartable=bool(running and running.restartable),
         )
 
-    def hands(self, spark: SparkSession, splits: Sequence[Split]) -> list[list[int]]:
-        """The numbers of the splits for each task, since every task begins and ends by waiting."""
+    def hand_sizes(self, spark: SparkSession, splits: Sequence[Split]) -> list[int]:
+        """A task takes several splits, since it begins and ends by waiting."""
         context = spark.sparkContext
         # A cluster does not tell how many tasks it will come to run at once.
-        alone = str(context.master).startswith("local")
-        slots = context.defaultParallelism if alone else max(len(splits), 1)
-        return deal(splits, slots, self.fetched_share)
+        slots = context.defaultParallelism if is_local(context.master) else max(len(splits), 1)
+        return hand_sizes(splits, slots, self.fetched_share)
 
     @property
     def fetched_share(self) -> float:
@@ -79,7 +79,7 @@ class Leaf:
         if self.pooled:
             each = self.scan.splits if splits is None else splits
             in_order = iter(each)  # so that `first` and `collect_list` meet the rows as ever
-            sizes = map(len, self.hands(spark, each))
+            sizes = self.hand_sizes(spark, each)
             splits = [sum(itertools.islice(in_order, size), ()) for size in sizes]
         # A leaf that was not narrowed is usually replaced before it runs.
         tasks = self.tasks(splits, signed=self.narrowed)

@@ -76,9 +76,10 @@ class Query:
 
     def below_function(self) -> "tuple[Query, ArrowFunction] | None":
         """For a plan that ends in `mapInArrow`: the plan below, and the function."""
+        if not (self.reads and shapes.ends_in_arrow_function(self.plan)):
+            return None
         spark = self.original.sparkSession
-        usual = all(spark.conf.get(key, value) == value for key, value in _USUAL_ARROW.items())
-        if not (usual and self.reads and shapes.ends_in_arrow_function(self.plan)):
+        if any(spark.conf.get(key, value) != value for key, value in _USUAL_ARROW.items()):
             return None
         below = nodes.as_frame(self.plan.child(), spark)
         most_rows = int(str(spark.conf.get("spark.sql.execution.arrow.maxRecordsPerBatch")))

@@ -56,16 +56,28 @@ def plan_splits(pieces: Iterable[Piece], format: Format) -> list[Split]:
     return [tuple(split) for split in splits]
 
 
-def deal(splits: Sequence[Split], slots: int, fetched_share: float) -> list[list[int]]:
-    """The numbers of the splits for each task, in even rounds that keep every slot busy.
-
-    Neighbours go to different tasks, since the rows that a job wants may lie close together.
-    """
+def hand_sizes(splits: Sequence[Split], slots: int, fetched_share: float) -> list[int]:
+    """How many splits each task takes, in rounds that keep every slot busy to the end."""
     largest = max((sum(piece.size for piece in split) for split in splits), default=0)
     most = min(max(int(LARGE_SPLIT / (largest * fetched_share + 1)), 1), MOST_IN_A_HAND)
     rounds = max(math.ceil(len(splits) / (slots * most)), 2)  # so that a checkpoint comes halfway
     count = min(rounds * slots, len(splits))
-    return [list(range(first, len(splits), count)) for first in range(count)]
+    sizes = [len(range(first, len(splits), count)) for first in range(count)]
+    # Out of step, one task's waits fall into the others' work.
+    for slot in range(slots if count == rounds * slots else 0):
+        moved = min(sizes[slot] * (slots - 1 - slot) // (slots + 1), most - sizes[slot - slots])
+        sizes[slot] -= moved
+        sizes[slot - slots] += moved
+    return sizes
+
+
+def deal(sizes: Sequence[int]) -> list[list[int]]:
+    """Neighbours go to different tasks, since the rows that a job wants may lie close together."""
+    hands: list[list[int]] = [[] for _ in sizes]
+    turns = sorted((turn, hand) for hand, size in enumerate(sizes) for turn in range(size))
+    for number, (_, hand) in enumerate(turns):
+        hands[hand].append(number)
+    return hands
 
 
 def _cut(piece: Piece, target: int) -> Iterator[Piece]:

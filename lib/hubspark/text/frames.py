@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField, StructType
 
 from hubspark.errors import UsageError
+from hubspark.processes import is_local
 
 Batches = Iterator[pa.RecordBatch]
 
@@ -54,6 +55,6 @@ def at(number: int) -> Column:
 
 def checkpoint(df: DataFrame) -> DataFrame:
     """Compute now, and keep the rows on the workers' disks: twice, where a worker can be lost."""
-    alone = str(df.sparkSession.conf.get("spark.master")).startswith("local")
+    alone = is_local(df.sparkSession.conf.get("spark.master"))
     level = StorageLevel.DISK_ONLY if alone else StorageLevel.DISK_ONLY_2
     return df.localCheckpoint(storageLevel=level)

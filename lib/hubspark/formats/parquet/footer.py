@@ -63,6 +63,7 @@ class Footer:
     def groups(self) -> list[pq.RowGroupMetaData]:
         return list(map(self.metadata.row_group, range(self.metadata.num_row_groups)))
 
+    @cached_property
     def group_starts(self) -> list[int]:
         """The byte at which each row group begins, which decides the piece that it belongs to."""
         groups = self.groups()

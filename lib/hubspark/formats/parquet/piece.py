@@ -1,6 +1,7 @@
 """One request on one file: its footer, and the row groups that are worth reading."""
 
 import contextlib
+import functools
 import threading
 from collections.abc import Iterator
 
@@ -14,8 +15,7 @@ from hubspark.hub.download import open_file
 from hubspark.hub.files import File, Reader
 
 WHOLE_FILE_FOR_ALL_COLUMNS = 4 << 20
-
-_shared_footer: dict[File, Footer] = {}  # of the last file that is cut into several pieces
+SHARED_FOOTERS = 2
 
 
 class Piece:
@@ -59,17 +59,17 @@ class Piece:
             self._resources.close()
 
     def _read_footer(self) -> Footer:
-        footer = _shared_footer.get(self.file) or Footer(self.file, self.reader, self._whole_file)
-        if (self.request.start or self.request.end is not None) and self.file.content_hash:
-            _shared_footer.clear()
-            _shared_footer[self.file] = footer
-        return footer
+        is_cut = self.request.start or self.request.end is not None
+        shared = _shared_footer(self.file) if is_cut and self.file.content_hash else _Shared()
+        with shared.lock:
+            shared.footer = shared.footer or Footer(self.file, self.reader, self._whole_file)
+            return shared.footer
 
     def _choose_groups(self) -> Iterator[Group]:
         footer, request = self.footer, self.request
         leaves = footer.leaves(needed_columns(request))
         test = request.condition and may_match(request.condition, footer, request.schema)
-        starts = footer.group_starts()
+        starts = footer.group_starts
         for index, (start, end) in enumerate(zip(starts, [*starts[1:], footer.size], strict=False)):
             if start < request.start or (request.end is not None and start >= request.end):
                 continue
@@ -81,3 +81,16 @@ class Piece:
                 continue
             chunks = {leaf: footer.chunk(group, leaf) for leaf in leaves}
             yield Group(index, group.num_rows, max(end - start, 0), chunks)
+
+
+class _Shared:
+    """The footer of a file whose pieces are opened at the same time, or one soon after another."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.footer: Footer | None = None
+
+
+@functools.lru_cache(SHARED_FOOTERS)
+def _shared_footer(file: File) -> _Shared:
+    return _Shared()
