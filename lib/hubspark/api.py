@@ -55,7 +55,7 @@ def run(
         with explained(file):
             job = load(file, name)
     invocation, conf = parse_invocation(job, arguments)
-    spark = spark or start_session(with_delta(conf) if job.delta else conf)
+    spark = spark or start_session(with_delta(conf) if job.delta else conf, for_a_run=True)
     if job.delta:
         check_enabled(spark)
     _need_plans(spark, "hubspark.run")

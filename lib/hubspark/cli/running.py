@@ -119,7 +119,9 @@ def _spark(
         def start() -> None:
             try:
                 starting.set_result(
-                    local.start_session(settings, verbose=flags.verbose, archive=archive)
+                    local.start_session(
+                        settings, verbose=flags.verbose, archive=archive, for_a_run=launch
+                    )
                 )
             except BaseException as error:
                 starting.set_exception(error)

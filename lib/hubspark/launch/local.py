@@ -77,6 +77,7 @@ def start_session(
     *,
     verbose: bool = False,
     archive: ClassArchive | None = None,
+    for_a_run: bool = False,
 ) -> "SparkSession":
     """Join the Spark that is running, or start one: embedded, unless `settings` name a master."""
     from py4j.protocol import Py4JJavaError
@@ -90,7 +91,7 @@ def start_session(
         for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
             PySparkLogger.getLogger(name).disabled = True
     if SparkContext._active_spark_context or "SPARK_REMOTE" in os.environ:
-        pass
+        for_a_run = False
     elif submitted():
         SparkContext._ensure_initialized()
         given, defaults = SparkConf(), default_settings()
@@ -106,15 +107,27 @@ def start_session(
         if not (archive or SparkContext._gateway):
             archive = ClassArchive.find(settings)
             if archive and archive.recording:
-                atexit.register(_finish_recording, archive)
+                atexit.register(_finish_recording, archive, first_job=int(for_a_run))
         if archive:
             settings[JAVA_OPTIONS] += f" {archive.java_options()}"
         start_java(settings, verbose)
     try:
-        return SparkSession.builder.config(map=dict(settings)).getOrCreate()
+        spark = SparkSession.builder.config(map=dict(settings)).getOrCreate()
     except (Py4JJavaError, PySparkException) as error:  # which need the JVM to be printed
         cause = str(getattr(error, "java_exception", error)).partition("\n")[0]
         raise UsageError(f"Spark did not start: {cause}") from None
+    if for_a_run and is_local(spark.sparkContext.master):
+        _wake_workers(spark)
+    return spark
+
+
+def _wake_workers(spark: "SparkSession") -> None:
+    """An empty task that nobody waits for, so that Python starts while the driver plans."""
+    context = spark.sparkContext
+    # Workers are pooled by their environment, and only this sets a DataFrame's apart from an RDD's.
+    if spark.conf.get("spark.sql.execution.pyspark.udf.simplifiedTraceback.enabled") == "true":
+        context.environment["SPARK_SIMPLIFIED_TRACEBACK"] = "1"
+    context.parallelize([], 1).mapPartitions(iter)._jrdd.countAsync()
 
 
 def _workers_are_like_this_process(given: Mapping[str, str]) -> bool:
@@ -128,10 +141,10 @@ def _workers_are_like_this_process(given: Mapping[str, str]) -> bool:
     )
 
 
-def _finish_recording(archive: ClassArchive) -> None:
+def _finish_recording(archive: ClassArchive, first_job: int) -> None:
     from pyspark import SparkContext
 
     context = SparkContext._active_spark_context
-    if context and not context.statusTracker().getJobInfo(0):
+    if context and not context.statusTracker().getJobInfo(first_job):
         archive.abandon()
     stop_java(archive)

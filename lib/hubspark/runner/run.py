@@ -17,7 +17,6 @@ from hubspark.runner.invocation import Invocation
 from hubspark.runner.preview import preview
 from hubspark.runner.progress import Progress
 from hubspark.runner.results import Returned, new_activity
-from hubspark.runner.workers import wake_workers
 from hubspark.sink import write as sink
 from hubspark.sink.output import Output
 from hubspark.source.pushdown import Query
@@ -32,7 +31,6 @@ def run(invocation: Invocation, session: Callable[[], SparkSession]) -> dict[str
     scans = open_inputs(invocation, session)
     fetched = traffic.bytes - fetched
     spark = session()
-    wake_workers(spark)
     widened: dict[str, Any] = {}
     for _ in range(MOST_WIDENINGS):
         running = new_activity(spark, widened=widened)

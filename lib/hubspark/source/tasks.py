@@ -40,8 +40,8 @@ class Tasks:
         return tuple(map(pickle.dumps, splits))
 
     def read(self, index: int) -> Batches:
-        with self._counted():
-            yield from self.reader.read(pickle.loads(self.splits[index]))
+        with self.read_each([index]) as each:
+            yield from next(each)
 
     @contextmanager
     def read_each(self, indices: Sequence[int]) -> Iterator[Iterator[Iterator[pa.RecordBatch]]]:

@@ -1,6 +1,7 @@
 """The page decoder against pyarrow's."""
 
 import random
+from functools import partial
 
 import cramjam
 import pyarrow as pa
@@ -99,7 +100,7 @@ def test_a_decompressor_that_leaves_nothing_on_failure_costs_only_time(stored, m
         room[:] = bytes(cramjam.snappy.decompress_raw(packed))
         return len(room)
 
-    monkeypatch.setitem(wide._CODECS, "SNAPPY", all_or_nothing)
+    monkeypatch.setitem(wide._CODECS, "SNAPPY", partial(wide._by_marks, all_or_nothing))
     values = texts(random.Random(0), 300)
     assert take(stored(pa.table({"text": values})), [5, 40]) == [
         values[5].encode(),

@@ -10,6 +10,7 @@ import struct
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -30,35 +31,56 @@ MARKS = 512  # in a page, and at least STRAY apart
 STRAY = 512  # bytes that a decompressor may scribble ahead of its output; Snappy's 64 are the most
 
 
-def _gunzip(packed: memoryview, room: memoryview) -> int:
+def _by_marks(
+    decompress_into: Callable[[Any, Any], int], packed: memoryview, size: int, whole: bool
+) -> memoryview:
+    """A decompressor that runs out of input fails, but has by then written in order up to there.
+
+    Marks show how far: it came at least to the one before the first that is left standing.
+    """
+    room, written = allocate(size), None
+    words = max(size // MARKS, STRAY) // 8
+    marks = np.frombuffer(room, np.uint64, size // 8)[::words]
+    if not whole:
+        marks[:] = _MARK
+    with contextlib.suppress(cramjam.DecompressionError):
+        written = decompress_into(packed, room)
+    _require((written == size) == whole)
+    if whole:
+        return room
+    _require(len(marks))
+    first_standing = int((marks == _MARK).argmax())  # 0 if none stands: nothing is proven
+    return room[: max((first_standing - 1) * words * 8 - STRAY, 0)]
+
+
+def _gunzip(packed: memoryview, size: int, whole: bool) -> memoryview:
     """ISA-L is more than twice as fast as cramjam here."""
     unpacker = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
     try:
-        content = unpacker.decompress(packed, len(room) + 1)
-        room[: len(content)] = content
-    except (isal_zlib.error, ValueError):  # type: ignore[misc]
+        content = unpacker.decompress(packed, size + 1)
+    except isal_zlib.error:  # type: ignore[misc]
         raise Unrecognized from None
-    if not unpacker.eof:
-        raise cramjam.DecompressionError
-    return len(content)
+    _require(unpacker.eof == whole and (len(content) == size if whole else len(content) <= size))
+    return memoryview(content)
 
 
-def _unlz4(packed: memoryview, room: memoryview) -> int:
-    with contextlib.suppress(cramjam.DecompressionError):
-        if cramjam.lz4.decompress_block_into(packed, room, len(room)) == len(room):
-            return len(room)
-    # If the first four bytes could be the output's size, cramjam has started over with them.
-    raise IndexError if _length_at(packed)[0] <= len(room) else cramjam.DecompressionError
+def _unlz4(packed: memoryview, size: int, whole: bool) -> memoryview:
+    # If the first four bytes could be the output's size, cramjam starts over with them on failure.
+    if not whole and _length_at(packed)[0] <= size:
+        return packed[:0]
+    decompress_into = partial(cramjam.lz4.decompress_block_into, output_len=size)
+    return _by_marks(decompress_into, packed, size, whole)
 
 
 _DATA, _DICTIONARY, _DATA_V2 = 0, 2, 3
 _PLAIN, _PLAIN_DICTIONARY, _RLE, _RLE_DICTIONARY = 0, 2, 3, 8
-_CODECS: dict[str, Callable[[Any, Any], int] | None] = {
+# Each gives what the first bytes of a page, or all of them, are proven to hold.
+_CODECS: dict[str, Callable[[memoryview, int, bool], memoryview] | None] = {
     "UNCOMPRESSED": None,
-    "SNAPPY": cramjam.snappy.decompress_raw_into,
-    "ZSTD": cramjam.zstd.decompress_into,
+    "SNAPPY": partial(_by_marks, cramjam.snappy.decompress_raw_into),
+    "ZSTD": partial(_by_marks, cramjam.zstd.decompress_into),
     "GZIP": _gunzip,
-    "BROTLI": cramjam.brotli.decompress_into,
+    "BROTLI": partial(_by_marks, cramjam.brotli.decompress_into),
     "LZ4": _unlz4,
 }
 _MARK = np.frombuffer(os.urandom(8), np.uint64)[0]
@@ -210,29 +232,12 @@ class _Page:
         return data[skip:], [before[row] if present[row] else -1 for row in rows], before[-1]
 
     def _unpack(self, cut: int) -> memoryview:
-        """What the page's first `cut` bytes are proven to hold.
-
-        A decompressor that runs out of input fails, but has by then written in order up to there.
-        Marks show how far: it came at least to the one before the first that is left standing.
-        """
-        whole = self.start + cut == self.end
         held = cut <= len(self.held)
         packed = self.held[:cut] if held else self.ranges.read(self.start, self.start + cut)
         if not self.codec:
             _require(self.end - self.start == self.unpacked)
             return packed
-        room = allocate(self.unpacked)
-        words = max(len(room) // MARKS, STRAY) // 8
-        marks = np.frombuffer(room, np.uint64, len(room) // 8)[::words]
-        if not whole:
-            marks[:] = _MARK
-        try:
-            _require(self.codec(packed, room) == len(room) and whole)
-        except cramjam.DecompressionError:
-            _require(not whole and len(marks))
-            first_standing = int((marks == _MARK).argmax())  # 0 if none stands: nothing is proven
-            return room[: max((first_standing - 1) * words * 8 - STRAY, 0)]
-        return room
+        return self.codec(packed, self.unpacked, self.start + cut == self.end)
 
 
 def _walk(data: memoryview, needed: int, count: int, unseen: int) -> list[int]:
