@@ -87,6 +87,7 @@ class Bench:
             partial.mkdir(parents=True)
             build(partial)
             partial.rename(folder)
+            os.sync()  # or whoever runs first shares the machine with the disk
         return folder
 
     def publish(self, place: str, folder: Path) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 
 import duckdb
 
+from benchmarks._floors import column_spans, filter_spans, time_floor
 from benchmarks._harness import Bench, Timing, case
 from hubspark.sink.splice import Splice
 from hubspark.testing.corpus import CONFIG, DATA_FOLDER, write_corpus
@@ -132,14 +133,20 @@ def _standard(bench: Bench, files: int) -> list[Path]:
     return publish_corpus(bench, files, bench.scaled(FILE_ROWS, least=1000))
 
 
+def _urls(paths: list[Path]) -> dict[Path, str]:
+    return {path: f"/datasets/{DATASET}/resolve/main/{DATA_FOLDER}/{path.name}" for path in paths}
+
+
 @case("filter", "the headline filter on 14 files (30 GB)")
 def headline(bench: Bench) -> None:
     compare_filter(bench, _standard(bench, 14), 1.25)
 
 
-@case("filter-56", "the headline filter on 56 files (119 GB)")
+@case("filter-56", "the headline filter on 56 files (119 GB), and its floor")
 def headline_56(bench: Bench) -> None:
-    compare_filter(bench, _standard(bench, 56), 2)
+    paths = _standard(bench, 56)
+    compare_filter(bench, paths, 2)
+    time_floor(bench, _urls(paths), functools.partial(filter_spans, FILTERS), sockets=64)
 
 
 @case("filter-stock", "the same 14 files beside plain pyspark_huggingface", on_request=True)
@@ -178,7 +185,7 @@ def huge_file(bench: Bench) -> None:
     compare_filter(bench, [path], 1)
 
 
-@case("totals", "token totals by int_score on 472 files (1 TB)")
+@case("totals", "token totals by int_score on 472 files (1 TB), and their floor")
 def totals(bench: Bench) -> None:
     paths = _standard(bench, 472)
     ours = bench.hubspark("sql", input=DATASET, config=CONFIG, query=TOTALS, output=OUTPUT)
@@ -198,6 +205,8 @@ def totals(bench: Bench) -> None:
         bench.check(f"{name} gives DuckDB's totals", exact)
     bench.faster(ours, theirs, 2)
     check_limits(bench, ours, len(paths))
+    spans = functools.partial(column_spans, ["token_count", "int_score"])
+    time_floor(bench, _urls(paths), spans, sockets=256)
 
 
 def keep_15(files: int, bench: Bench) -> None:
