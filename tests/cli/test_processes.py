@@ -161,6 +161,32 @@ def test_a_first_run_from_python_leaves_a_class_archive_and_no_draft(hub, run, t
     assert [path.suffix for path in classes.iterdir()] == [".jsa"]
 
 
+COUNTING_DAEMONS = """
+import psutil, pyarrow as pa
+from hubspark import job
+
+def count(batches):
+    list(batches)
+    siblings = psutil.Process().parent().parent().children()
+    daemons = [p for p in siblings if p.status() != "zombie" and "daemon" in p.cmdline()[-2]]
+    yield pa.record_batch({"daemons": [len(daemons)]})
+
+@job
+def daemons(docs):
+    return docs.selectExpr("n + 1 AS n").mapInArrow(count, "daemons long")
+"""
+
+
+def test_the_workers_that_were_woken_are_those_that_work(hub, run, tmp_path):
+    hub.add_dataset("me/n", [{"n": 1}])
+    (tmp_path / "daemons.py").write_text(COUNTING_DAEMONS)
+
+    done = run(*HUBSPARK, "run", "daemons.py", "--input=me/n", f"--output={OUT}", "--json")
+
+    assert json.loads(done.stdout)["notes"] == []  # the empty task is no action of the job's
+    assert hub.read(OUT).to_pylist() == [{"daemons": 1}]
+
+
 def test_no_built_in_job_hides_a_standard_module():
     assert not {path.stem for path in shipped("jobs").glob("*.py")} & sys.stdlib_module_names
 

@@ -62,6 +62,13 @@ def test_every_split_is_dealt_once_and_no_hand_is_too_large(seed):
     assert all(len(hand) == 1 or len(hand) * size <= splits.LARGE_SPLIT for hand in hands)
 
 
+def test_tasks_that_begin_together_end_apart():
+    split = (splits.Piece(Entry(File("a", 1 << 20, "", "/a"))),)
+    sizes = splits.hand_sizes([split] * 30, 3, 1)
+    assert len(set(sizes[:3])) == 3
+    assert [first + second for first, second in zip(sizes, sizes[3:], strict=False)] == [10] * 3
+
+
 def test_splits_that_share_a_task_keep_their_order_and_their_own_files(hub, numbers):
     summary, table = numbers("filter", where="n >= 15")
     assert table["n"].to_pylist() == list(range(15, ROWS))

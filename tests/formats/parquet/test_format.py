@@ -85,6 +85,14 @@ def test_narrow_columns_cost_one_small_request_a_group(hub, remote, corpus, scan
     assert hub.stats()["cdn_requests"] <= 20 + 2  # the footer takes two
 
 
+def test_pieces_that_are_read_together_fetch_their_footer_once(hub, remote, request_for, schema):
+    whole = request_for(remote, [], schema=schema)
+    cuts = [remote.size * part // 8 for part in range(9)]
+    pieces = [(remote, replace(whole, start=a, end=b)) for a, b in itertools.pairwise(cuts)]
+    assert sum(len(batch) for rows in Parquet().read_each(pieces) for batch in rows) == 20_000
+    assert 0 < hub.stats()["cdn_requests"] <= 2
+
+
 def test_counting_reads_the_footer_only(hub, remote, corpus, request_for, schema):
     def count(condition):
         return sum(map(len, Parquet().read(remote, request_for(remote, [], condition, schema))))
