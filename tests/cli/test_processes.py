@@ -187,6 +187,18 @@ def test_the_workers_that_were_woken_are_those_that_work(hub, run, tmp_path):
     assert hub.read(OUT).to_pylist() == [{"daemons": 1}]
 
 
+def test_a_file_that_a_job_leaves_open_is_written_out(hub, run, tmp_path):
+    hub.add_dataset("me/n", [{"n": 1}])
+    (tmp_path / "logged.py").write_text(
+        "from hubspark import job\nlog = open('log.txt', 'a')\n"
+        "@job\ndef logged(docs):\n    log.write('called')\n    return docs\n"
+    )
+
+    done = run(*HUBSPARK, "run", "logged.py", "--input=me/n", f"--output={OUT}")
+
+    assert (done.returncode, (tmp_path / "log.txt").read_text()) == (0, "called")
+
+
 def test_no_built_in_job_hides_a_standard_module():
     assert not {path.stem for path in shipped("jobs").glob("*.py")} & sys.stdlib_module_names
 

@@ -1,6 +1,5 @@
 """The commands, their exit codes, and how a failure is shown."""
 
-import gc
 import io
 import json
 import os
@@ -43,7 +42,6 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         if "--verbose" in arguments:
             console.say(traceback.format_exc())
         _report(str(error) if known else f"{type(error).__name__}: {error}", code, arguments)
-    gc.freeze()  # or the exit looks through every module for garbage, several times
     sys.exit(code)
 
 
