@@ -187,6 +187,22 @@ def test_the_workers_that_were_woken_are_those_that_work(hub, run, tmp_path):
     assert hub.read(OUT).to_pylist() == [{"daemons": 1}]
 
 
+@pytest.mark.parametrize(
+    ("flags", "variables"),
+    [
+        (["--conf=spark.driver.extraJavaOptions=-XX:+UseG1GC"], {}),
+        (["--on=cluster", "--nodes=1"], {"JAVA_TOOL_OPTIONS": "-XX:+UseG1GC"}),
+    ],
+)
+def test_another_garbage_collector_can_be_chosen(hub, run, flags, variables):
+    hub.add_dataset("me/n", [{"n": 1}])
+
+    done = run(*HUBSPARK, "run", "filter", "--input=me/n", f"--output={OUT}", *flags, **variables)
+
+    assert done.returncode == 0, done.stderr
+    assert hub.read(OUT).to_pylist() == [{"n": 1}]
+
+
 def test_a_file_that_a_job_leaves_open_is_written_out(hub, run, tmp_path):
     hub.add_dataset("me/n", [{"n": 1}])
     (tmp_path / "logged.py").write_text(

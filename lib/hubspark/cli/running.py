@@ -49,6 +49,8 @@ def run_or_plan(command: str, arguments: list[str]) -> int:
         invocation, conf = parse_invocation(job, arguments, program)
         with _spark(request, job, conf, launch=command == "run") as session:
             # These imports take as long as the JVM's start, so they come after it has begun.
+            import pandas  # noqa: F401 (pyspark would, in its first call, while the JVM waits)
+
             from hubspark.cli import reports
             from hubspark.runner.plan import plan
             from hubspark.runner.run import run

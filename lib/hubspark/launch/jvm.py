@@ -19,7 +19,11 @@ from hubspark.launch.class_archive import ClassArchive
 
 TIDYING_SECONDS = 1.5
 RECORDING_SECONDS = 60
+LIGHT_JVM = "-XX:TieredStopAtLevel=1 -XX:-UsePerfData"  # for one that touches no rows
+COLLECTOR = "-XX:+UseParallelGC"
 
+_ANY_COLLECTOR = re.compile(r"-XX:\+Use\w+GC\b")
+_OPTION_VARIABLES = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS", "SPARK_SUBMIT_OPTS")
 _SECRET_KEY = re.compile(r"(?i)secret|password|token|access[.]?key")
 _JAVA_CHATTER = re.compile(
     r"WARNING: |Picked up |Setting default log|To adjust logging|Using Spark"
@@ -29,6 +33,17 @@ _JAVA_CHATTER = re.compile(
     r"|\t\S+#\S+ (from|by) "
 )
 _untidy: list[Path] = []  # a file that the JVM deletes after its last shutdown hook
+
+
+def with_one_collector(settings: Mapping[str, str]) -> dict[str, str]:
+    """Ours gives way to a garbage collector that the user names, since a JVM refuses two."""
+    settings, everywhere = dict(settings), [os.environ.get(name, "") for name in _OPTION_VARIABLES]
+    for role in ("driver", "executor"):
+        ours, theirs = (f"spark.{role}.{kind}JavaOptions" for kind in ("default", "extra"))
+        named = _ANY_COLLECTOR.search(" ".join([*everywhere, settings.get(theirs, "")]))
+        if named and ours in settings:
+            settings[ours] = settings[ours].replace(COLLECTOR, "")
+    return settings
 
 
 def start_java(settings: Mapping[str, str], verbose: bool) -> None:
@@ -45,6 +60,7 @@ def start_java(settings: Mapping[str, str], verbose: bool) -> None:
         )
     # These become the JVM's arguments, which every user of the machine can read.
     public = [(key, value) for key, value in settings.items() if not _SECRET_KEY.search(key)]
+    os.environ.setdefault("SPARK_LAUNCHER_OPTS", LIGHT_JVM)  # it only spells out the command
     reading, writing = os.pipe()
     relay = threading.Thread(target=_relay, args=(os.fdopen(reading, "rb"), verbose), daemon=True)
     relay.start()

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from hubspark.errors import UsageError
 from hubspark.launch import machine
 from hubspark.launch.class_archive import ClassArchive
-from hubspark.launch.jvm import start_java, stop_java
+from hubspark.launch.jvm import COLLECTOR, start_java, stop_java, with_one_collector
 from hubspark.processes import is_local
 from hubspark.resources import shipped
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 JAVA_OPTIONS = "spark.driver.defaultJavaOptions"
 QUICK_WORKERS = {"spark.python.daemon.module": "hubspark.launch.daemon"}
+_WAKING = "hubspark-waking"
 # The optimizing compiler would spend a third of the start on code that runs only then.
 _LATE_OPTIMIZER = (
     "-XX:Tier4InvocationThreshold=100000",
@@ -56,7 +57,7 @@ def embedded_settings(verbose: bool = False) -> dict[str, str]:
 def _driver_settings(verbose: bool) -> dict[str, str]:
     # Python workers hold the data, so the JVM gets the smaller share.
     heap_mb = min(machine.memory_bytes() // 3 >> 20, 768 * machine.cores())
-    options = ["-XX:+UseParallelGC", "-XX:-UsePerfData", *_LATE_OPTIMIZER]
+    options = [COLLECTOR, "-XX:-UsePerfData", *_LATE_OPTIMIZER]
     if not verbose:
         options.append(
             f"-Dlog4j2.configurationFile={(shipped('conf') / 'log4j2.properties').as_uri()}"
@@ -81,7 +82,7 @@ def start_session(
 ) -> "SparkSession":
     """Join the Spark that is running, or start one: embedded, unless `settings` name a master."""
     from py4j.protocol import Py4JJavaError
-    from pyspark import SparkConf, SparkContext
+    from pyspark import SparkContext
     from pyspark.errors import PySparkException
     from pyspark.logger import PySparkLogger
     from pyspark.sql import SparkSession
@@ -90,35 +91,50 @@ def start_session(
     if not verbose:  # these repeat, as JSON, errors that are raised anyway
         for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
             PySparkLogger.getLogger(name).disabled = True
-    if SparkContext._active_spark_context or "SPARK_REMOTE" in os.environ:
-        for_a_run = False
-    elif submitted():
-        SparkContext._ensure_initialized()
-        given, defaults = SparkConf(), default_settings()
-        if _workers_are_like_this_process(dict(given.getAll())):
-            defaults |= QUICK_WORKERS
-        settings = {k: v for k, v in defaults.items() if not given.contains(k)} | settings
-    else:
-        embedded = is_local(settings.get("spark.master", "local"))
-        settings = (embedded_settings if embedded else _driver_settings)(verbose) | settings
-        if embedded:
-            os.environ["SPARK_LOCAL_IP"] = settings["spark.driver.bindAddress"]
-        os.environ["PYSPARK_PYTHON"] = settings["spark.pyspark.python"]
-        if not (archive or SparkContext._gateway):
-            archive = ClassArchive.find(settings)
-            if archive and archive.recording:
-                atexit.register(_finish_recording, archive, first_job=int(for_a_run))
-        if archive:
-            settings[JAVA_OPTIONS] += f" {archive.java_options()}"
-        start_java(settings, verbose)
+    is_new = not (SparkContext._active_spark_context or "SPARK_REMOTE" in os.environ)
+    if is_new:
+        settings = _join_java(settings) if submitted() else _launch_java(settings, verbose, archive)
     try:
         spark = SparkSession.builder.config(map=dict(settings)).getOrCreate()
     except (Py4JJavaError, PySparkException) as error:  # which need the JVM to be printed
         cause = str(getattr(error, "java_exception", error)).partition("\n")[0]
         raise UsageError(f"Spark did not start: {cause}") from None
-    if for_a_run and is_local(spark.sparkContext.master):
+    if is_new and for_a_run and is_local(spark.sparkContext.master):
         _wake_workers(spark)
     return spark
+
+
+def _join_java(settings: dict[str, str]) -> dict[str, str]:
+    """The session's settings, among which those given to `spark-submit` beat the defaults."""
+    from pyspark import SparkConf, SparkContext
+
+    SparkContext._ensure_initialized()
+    given, defaults = SparkConf(), default_settings()
+    if _workers_are_like_this_process(dict(given.getAll())):
+        defaults |= QUICK_WORKERS
+    return {key: value for key, value in defaults.items() if not given.contains(key)} | settings
+
+
+def _launch_java(
+    settings: dict[str, str], verbose: bool, archive: ClassArchive | None
+) -> dict[str, str]:
+    """The session's settings, which are also the JVM's."""
+    from pyspark import SparkContext
+
+    embedded = is_local(settings.get("spark.master", "local"))
+    defaults = (embedded_settings if embedded else _driver_settings)(verbose)
+    settings = with_one_collector(defaults | settings)
+    if embedded:
+        os.environ["SPARK_LOCAL_IP"] = settings["spark.driver.bindAddress"]
+    os.environ["PYSPARK_PYTHON"] = settings["spark.pyspark.python"]
+    if not (archive or SparkContext._gateway):
+        archive = ClassArchive.find(settings)
+        if archive and archive.recording:
+            atexit.register(_finish_recording, archive)
+    if archive:
+        settings[JAVA_OPTIONS] += f" {archive.java_options()}"
+    start_java(settings, verbose)
+    return settings
 
 
 def _wake_workers(spark: "SparkSession") -> None:
@@ -127,7 +143,9 @@ def _wake_workers(spark: "SparkSession") -> None:
     # Workers are pooled by their environment, and only this sets a DataFrame's apart from an RDD's.
     if spark.conf.get("spark.sql.execution.pyspark.udf.simplifiedTraceback.enabled") == "true":
         context.environment["SPARK_SIMPLIFIED_TRACEBACK"] = "1"
+    context.setJobGroup(_WAKING, "Start a Python worker")
     context.parallelize([], 1).mapPartitions(iter)._jrdd.countAsync()
+    context._jsc.clearJobGroup()
 
 
 def _workers_are_like_this_process(given: Mapping[str, str]) -> bool:
@@ -141,10 +159,12 @@ def _workers_are_like_this_process(given: Mapping[str, str]) -> bool:
     )
 
 
-def _finish_recording(archive: ClassArchive, first_job: int) -> None:
+def _finish_recording(archive: ClassArchive) -> None:
+    """A JVM that has run no real job has loaded too few classes to be worth keeping."""
     from pyspark import SparkContext
 
-    context = SparkContext._active_spark_context
-    if context and not context.statusTracker().getJobInfo(first_job):
-        archive.abandon()
+    if context := SparkContext._active_spark_context:
+        jobs = context.statusTracker()
+        if not jobs.getJobInfo(len(jobs.getJobIdsForGroup(_WAKING))):
+            archive.abandon()
     stop_java(archive)

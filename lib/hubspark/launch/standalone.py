@@ -14,6 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from hubspark.errors import HubsparkError, UsageError
+from hubspark.launch.jvm import COLLECTOR, LIGHT_JVM
 from hubspark.launch.local import QUICK_WORKERS
 from hubspark.launch.machine import task_slots
 
@@ -157,7 +158,7 @@ def standalone(
             "SPARK_LOCAL_DIRS": name,
             "SPARK_LOCAL_IP": host,  # without it the status pages listen on every interface
             "SPARK_DAEMON_MEMORY": "256m",
-            "SPARK_DAEMON_JAVA_OPTS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData",
+            "SPARK_DAEMON_JAVA_OPTS": LIGHT_JVM,
         }
         cluster = Standalone(host, folder, {**environment, **ours})
         try:
@@ -185,6 +186,6 @@ def driver_settings(
         "spark.executor.cores": str(task_slots(cores)),
         "spark.executor.memory": f"{heap_mb}m",
         "spark.executor.defaultJavaOptions": (
-            f"-XX:+UseParallelGC -XX:-UsePerfData -XX:ActiveProcessorCount={cores}"
+            f"{COLLECTOR} -XX:-UsePerfData -XX:ActiveProcessorCount={cores}"
         ),
     }
