@@ -4,7 +4,6 @@ A peer leaves its Parquet on the local disk, and is spared the upload unless the
 """
 
 import json
-import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -13,9 +12,7 @@ from typing import Any
 def polars(task: dict[str, Any]) -> None:
     import polars as pl
 
-    # Plain URLs, because its hf:// scheme does not follow HF_ENDPOINT.
-    base = f"{os.environ['HF_ENDPOINT']}/datasets/{task['dataset']}/resolve/main"
-    rows = pl.scan_parquet([f"{base}/{name}" for name in task["files"]])
+    rows = pl.scan_parquet(task["urls"])  # its hf:// scheme does not follow HF_ENDPOINT
     output = Path(task["output"]) / "0.parquet"
     output.parent.mkdir()
     rows.sql(task["query"], table_name="input").sink_parquet(output)

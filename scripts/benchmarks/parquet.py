@@ -4,13 +4,13 @@ import functools
 import json
 import shutil
 import sys
-from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
-from benchmarks._floors import column_spans, filter_spans, time_floor
+from benchmarks._floors import filter_work, request_work, time_floor
 from benchmarks._harness import Bench, Timing, case
 from hubspark.sink.splice import Splice
 from hubspark.testing.corpus import CONFIG, DATA_FOLDER, write_corpus
@@ -64,9 +64,14 @@ def publish_corpus(
     return paths
 
 
+def _on_the_hub(path: Path) -> str:
+    return f"/datasets/{DATASET}/resolve/main/{DATA_FOLDER}/{path.name}"
+
+
 def run_peer(bench: Bench, peer: str, paths: list[Path], **task: Any) -> Timing:
-    files = [f"{DATA_FOLDER}/{path.name}" for path in paths]
-    task |= {"dataset": DATASET, "files": files, "output": str(bench.scratch / peer)}
+    task |= {"dataset": DATASET, "output": str(bench.scratch / peer)}
+    task["files"] = [f"{DATA_FOLDER}/{path.name}" for path in paths]
+    task["urls"] = [bench.hub.endpoint + _on_the_hub(path) for path in paths]
     task_file = bench.scratch / "task.json"
     task_file.write_text(json.dumps(task))
     script = Path(__file__).with_name("_parquet_peers.py")
@@ -88,10 +93,12 @@ def literal(path: Path) -> str:
     return "'" + str(path).replace("'", "''") + "'"
 
 
-def _repeats(paths: list[Path]) -> list[tuple[Path, int]]:
-    by_inode = {path.stat().st_ino: path for path in paths}
-    counts = Counter(path.stat().st_ino for path in paths)
-    return [(by_inode[inode], count) for inode, count in counts.items()]
+def _repeats(paths: list[Path]) -> list[list[Path]]:
+    """In groups that are one file under several names."""
+    by_inode: dict[int, list[Path]] = {}
+    for path in paths:
+        by_inode.setdefault(path.stat().st_ino, []).append(path)
+    return list(by_inode.values())
 
 
 def check_limits(bench: Bench, ours: Timing, files: int) -> None:
@@ -119,9 +126,9 @@ def compare_filter(
 
     columns = columns or duckdb.read_parquet(str(paths[0])).columns
     rows = hashes = 0
-    for path, count in _repeats(paths):
-        found = digest(query.replace("FROM input", f"FROM {literal(path)}"), columns)
-        rows, hashes = rows + count * found[0], hashes + count * found[1]
+    for alike in _repeats(paths):
+        found = digest(query.replace("FROM input", f"FROM {literal(alike[0])}"), columns)
+        rows, hashes = rows + len(alike) * found[0], hashes + len(alike) * found[1]
     for name, folder in {ours.name: bench.hub.folder(OUTPUT), peer: bench.scratch / peer}.items():
         exact = digest(rows_in(folder), columns) == (rows, hashes)
         bench.check(f"{name} gives DuckDB's {rows:,} rows", exact)
@@ -133,8 +140,9 @@ def _standard(bench: Bench, files: int) -> list[Path]:
     return publish_corpus(bench, files, bench.scaled(FILE_ROWS, least=1000))
 
 
-def _urls(paths: list[Path]) -> dict[Path, str]:
-    return {path: f"/datasets/{DATASET}/resolve/main/{DATA_FOLDER}/{path.name}" for path in paths}
+def _floor(bench: Bench, paths: list[Path], work_of: Callable[[Path], Any], sockets: int) -> None:
+    work = [(work_of(alike[0]), list(map(_on_the_hub, alike))) for alike in _repeats(paths)]
+    time_floor(bench, work, sockets)
 
 
 @case("filter", "the headline filter on 14 files (30 GB)")
@@ -146,7 +154,7 @@ def headline(bench: Bench) -> None:
 def headline_56(bench: Bench) -> None:
     paths = _standard(bench, 56)
     compare_filter(bench, paths, 2)
-    time_floor(bench, _urls(paths), functools.partial(filter_spans, FILTERS), sockets=64)
+    _floor(bench, paths, lambda path: filter_work(path, FILTERS, COLUMNS, bench.scratch), 64)
 
 
 @case("filter-stock", "the same 14 files beside plain pyspark_huggingface", on_request=True)
@@ -191,9 +199,9 @@ def totals(bench: Bench) -> None:
     ours = bench.hubspark("sql", input=DATASET, config=CONFIG, query=TOTALS, output=OUTPUT)
     theirs = run_peer(bench, "polars", paths, query=TOTALS)
     parts = " UNION ALL ".join(
-        f"SELECT int_score, docs * {count} AS docs, tokens * {count} AS tokens "
-        f"FROM ({TOTALS.replace('FROM input', f'FROM {literal(path)}')})"
-        for path, count in _repeats(paths)
+        f"SELECT int_score, docs * {len(alike)} AS docs, tokens * {len(alike)} AS tokens "
+        f"FROM ({TOTALS.replace('FROM input', f'FROM {literal(alike[0])}')})"
+        for alike in _repeats(paths)
     )
     columns = ["int_score", "docs", "tokens"]
     sums = f"SELECT int_score, sum(docs) AS docs, sum(tokens) AS tokens FROM ({parts}) GROUP BY 1"
@@ -205,8 +213,7 @@ def totals(bench: Bench) -> None:
         bench.check(f"{name} gives DuckDB's totals", exact)
     bench.faster(ours, theirs, 2)
     check_limits(bench, ours, len(paths))
-    spans = functools.partial(column_spans, ["token_count", "int_score"])
-    time_floor(bench, _urls(paths), spans, sockets=256)
+    _floor(bench, paths, lambda path: request_work(path, ["token_count", "int_score"]), 256)
 
 
 def keep_15(files: int, bench: Bench) -> None:
