@@ -62,11 +62,12 @@ def test_every_split_is_dealt_once_and_no_hand_is_too_large(seed):
     assert all(len(hand) == 1 or len(hand) * size <= splits.LARGE_SPLIT for hand in hands)
 
 
-def test_tasks_that_begin_together_end_apart():
+@pytest.mark.parametrize("count", [30, 48, 120])
+def test_tasks_that_begin_together_end_apart(count):
     split = (splits.Piece(Entry(File("a", 1 << 20, "", "/a"))),)
-    sizes = splits.hand_sizes([split] * 30, 3, 1)
+    sizes = splits.hand_sizes([split] * count, 3, 1)
     assert len(set(sizes[:3])) == 3
-    assert [first + second for first, second in zip(sizes, sizes[3:], strict=False)] == [10] * 3
+    assert [sum(sizes[slot::3]) for slot in range(3)] == [count // 3] * 3
 
 
 def test_splits_that_share_a_task_keep_their_order_and_their_own_files(hub, numbers):

@@ -25,7 +25,7 @@ from hubspark.sink.splice import Splice
 from hubspark.sink.staged import STAGING_FOLDER, staging_path
 from hubspark.stored.record import DataFile
 
-SMALLEST_ROW_GROUP = 32 << 10  # encoded; smaller fragments are decoded, to share a row group
+SMALLEST_ROW_GROUP = 64 << 10  # encoded; smaller fragments are decoded, to share a row group
 RANGE_BYTES = 8 << 20
 OPEN_BLOBS = 64
 

@@ -12,7 +12,7 @@ SMALLEST_SPLIT = 8 << 20
 LARGE_SPLIT = 3 << 30
 MOST_LARGE_SPLITS = 128  # beyond so many, splits grow, and a task opens its next file in passing
 LARGEST_SPLIT = 16 << 30  # what a kill can lose of one task's work
-MOST_IN_A_HAND = 8
+FULL_HAND = 8  # splits
 OPENING_COST = 256 << 10  # what a file's first requests are worth in bytes
 UNLISTED_SIZE = 128 << 20  # assumed for a URL from a list
 
@@ -59,8 +59,9 @@ def plan_splits(pieces: Iterable[Piece], format: Format) -> list[Split]:
 def hand_sizes(splits: Sequence[Split], slots: int, fetched_share: float) -> list[int]:
     """How many splits each task takes, in rounds that keep every slot busy to the end."""
     largest = max((sum(piece.size for piece in split) for split in splits), default=0)
-    most = min(max(int(LARGE_SPLIT / (largest * fetched_share + 1)), 1), MOST_IN_A_HAND)
-    rounds = max(math.ceil(len(splits) / (slots * most)), 2)  # so that a checkpoint comes halfway
+    most = max(int(LARGE_SPLIT / (largest * fetched_share + 1)), 1)
+    in_a_round = slots * min(most, FULL_HAND)
+    rounds = max(math.ceil(len(splits) / in_a_round), 2)  # so that a checkpoint comes halfway
     count = min(rounds * slots, len(splits))
     sizes = [len(range(first, len(splits), count)) for first in range(count)]
     # Out of step, one task's waits fall into the others' work.

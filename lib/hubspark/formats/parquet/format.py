@@ -10,7 +10,7 @@ import pyarrow as pa
 from hubspark.formats.base import Format, Inspection, Request
 from hubspark.formats.parquet.footer import Footer, damage_named
 from hubspark.formats.parquet.piece import Piece
-from hubspark.formats.parquet.runs import STEPPING_RUNS, Run, runs_of
+from hubspark.formats.parquet.runs import Run, runs_of
 from hubspark.formats.parquet.stages import MOST_ITEMS, Stage
 from hubspark.hub.download import open_file
 from hubspark.hub.files import File
@@ -18,7 +18,7 @@ from hubspark.hub.traffic import traffic
 
 _open = Stage(Piece.opening_bytes, Piece.open, budget=64 << 20, threads=MOST_ITEMS)
 _sift = Stage(Run.fetch_tested, Run.sift, budget=32 << 20)
-_step = Stage(Run.plan_steps, Run.step, budget=STEPPING_RUNS, threads=STEPPING_RUNS)
+_step = Stage(Run.plan_steps, Run.step, budget=24, threads=24)
 # Each thread that decodes has a heap of its own. A few bridge the wait for a page cut too short.
 _read = Stage(Run.fetch_kept, Run.decode_first, budget=144 << 20, threads=3)
 

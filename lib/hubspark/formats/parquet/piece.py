@@ -17,6 +17,8 @@ from hubspark.hub.files import File, Reader
 WHOLE_FILE_FOR_ALL_COLUMNS = 4 << 20
 SHARED_FOOTERS = 2
 
+_looking_up = threading.Lock()
+
 
 class Piece:
     reader: Reader
@@ -59,10 +61,14 @@ class Piece:
             self._resources.close()
 
     def _read_footer(self) -> Footer:
+        read = functools.partial(Footer, self.file, self.reader, self._whole_file)
         is_cut = self.request.start or self.request.end is not None
-        shared = _shared_footer(self.file) if is_cut and self.file.content_hash else _Shared()
+        if not (is_cut and self.file.content_hash):
+            return read()
+        with _looking_up:  # or two threads may each fill the cache with their own
+            shared = _shared_footer(self.file)
         with shared.lock:
-            shared.footer = shared.footer or Footer(self.file, self.reader, self._whole_file)
+            shared.footer = shared.footer or read()
             return shared.footer
 
     def _choose_groups(self) -> Iterator[Group]:

@@ -23,7 +23,6 @@ RUN_GROUPS = 64
 RUN_ROWS = 1 << 17
 REQUEST_WEIGHT = 128 << 10  # what a request counts for in a budget, however little it asks for
 WORTH_SIFTING = 32 << 10  # in a group: less is cheaper to fetch than to ask for separately
-STEPPING_RUNS = 24
 HELD_FOR_A_LIMIT = 8 << 20
 
 
@@ -108,12 +107,11 @@ class Run:
         return lanes
 
     def plan_steps(self) -> int:
-        """Many runs may step through their pages at once. One that does not holds up none."""
         if self._sifting and self._groups and self._groups[0].rows > PAGE_ROWS:
             leaves = wide_leaves(self.piece.footer, self._groups, self._columns)
             pairs = itertools.product(self._groups, leaves)
             self._unpaged = [pair for pair in pairs if worth_stepping(*pair)]
-        return 1 if self._unpaged else STEPPING_RUNS
+        return int(bool(self._unpaged))
 
     def step(self) -> None:
         with self._errors_deferred():

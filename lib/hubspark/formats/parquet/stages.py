@@ -12,7 +12,7 @@ MOST_ITEMS = 48
 
 @dataclass(frozen=True)
 class Stage(Generic[Item]):
-    start: Callable[[Item], int]  # does not wait; returns the item's weight, such as its bytes
+    start: Callable[[Item], int]  # does not wait; returns a weight, or 0 if nothing is to wait for
     finish: Callable[[Item], None]
     budget: int  # for all started items
     threads: int = 0  # that run `finish`; with none, the taker does
@@ -36,10 +36,11 @@ class Stage(Generic[Item]):
         try:
             for item in items:
                 size = self.start(item)
-                started.append((item, size, pool.submit(self.finish, item) if pool else None))
+                future = pool.submit(self.finish, item) if pool and size else None
+                started.append((item, size, future))
                 load += size
                 most = min(1 + taken // 2, MOST_ITEMS) if gently else MOST_ITEMS
-                while load >= self.budget or len(started) >= most:
+                while started and (load >= self.budget or len(started) >= most or not load):
                     yield oldest()
             while started:
                 yield oldest()
