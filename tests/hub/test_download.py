@@ -10,7 +10,7 @@ from hubspark.errors import InputError, TransferError
 from hubspark.hub import remote, retries
 from hubspark.hub.download import open_file, read_all, sign
 from hubspark.hub.files import File
-from hubspark.hub.listing import list_files
+from hubspark.hub.listing import pin, walk
 from hubspark.hub.location import Location
 from hubspark.hub.traffic import traffic
 
@@ -34,7 +34,7 @@ def add(hub, tmp_path):
         else:
             getattr(hub, f"add_{kind}")("me/data", {name: content}, **options)
             place = f"hf://{kind}s/me/data"
-        [file] = list_files(Location.parse(place), hub.access).files
+        [file] = walk(pin(Location.parse(place), hub.access).location, hub.access)
         hub.network()
         return file
 

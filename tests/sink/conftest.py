@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from hubspark.hub.files import File
-from hubspark.hub.listing import list_files
+from hubspark.hub.listing import pin, walk
 from hubspark.hub.location import Location
 from hubspark.sink.output import Output
 from hubspark.sink.result import Result
@@ -142,7 +142,7 @@ class Place:
     def rows(self, split="train", config="default"):
         """What a reader that follows the record sees."""
         location, record = Location.parse(self.path), self.record
-        listed = list_files(location, self.hub.access).files
+        listed = walk(pin(location, self.hub.access).location, self.hub.access)
         [table] = [t for t in record.tables if (t.config, t.split) == (config, split)]
         return [
             row | values

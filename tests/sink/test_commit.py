@@ -18,7 +18,7 @@ from hubspark.errors import HubsparkError, OutputError, TransferError
 from hubspark.hub.bucket_store import BucketStore
 from hubspark.hub.dataset_store import DatasetStore
 from hubspark.hub.folder_store import FolderStore
-from hubspark.hub.listing import list_files
+from hubspark.hub.listing import pin, walk
 from hubspark.hub.location import Location
 from hubspark.hub.store import this_machine
 from hubspark.sink.output import Output
@@ -335,7 +335,7 @@ def test_append_takes_in_the_files_of_another_program(job, folder):
 def test_a_run_never_writes_over_its_input(hub, job, place, mode):
     job.fill(1).write(place)
     location = Location.parse(str(place)) / "data"
-    entries = tuple(map(Entry, list_files(location, hub.access).files))
+    entries = tuple(map(Entry, walk(pin(location, hub.access).location, hub.access)))
     inputs = {"input": Selection("itself", location, None, entries)}
     with pytest.raises(OutputError, match="never changes its own input"):
         check(Output(str(place), mode=mode), inputs)

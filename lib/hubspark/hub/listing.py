@@ -20,13 +20,6 @@ ONE_PAGE = PATHS_PER_CALL = 1000
 
 
 @dataclass(frozen=True)
-class Listing:
-    files: list[File]  # sorted, with paths relative to the listed folder
-    commit: str | None = None
-    restricted: bool = False  # private or gated
-
-
-@dataclass(frozen=True)
 class Place:
     """A location that exists, and for a dataset is pinned to one commit."""
 
@@ -53,14 +46,8 @@ def pin(location: Location, access: Access) -> Place:
     return Place(replace(location, revision=info["sha"]), gated or info["private"], gated)
 
 
-def list_files(location: Location, access: Access) -> Listing:
-    """Every file under a folder, hidden ones too. Empty if the folder is absent."""
-    place = pin(location, access)
-    return Listing(walk(place.location, access), place.commit, place.restricted)
-
-
 def walk(location: Location, access: Access) -> list[File]:
-    """`list_files` for a location that is already pinned."""
+    """Every file under a pinned folder, hidden ones too, sorted. Empty if it is absent."""
     found = (item for item in _items(location, access, deep=True) if isinstance(item, File))
     return sorted(_at_most(found, location), key=lambda file: file.path)
 

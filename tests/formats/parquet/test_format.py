@@ -19,7 +19,7 @@ from hubspark.formats.parquet import runs
 from hubspark.formats.parquet.format import Parquet
 from hubspark.formats.schemas import SchemaGrew
 from hubspark.hub import retries
-from hubspark.hub.listing import list_files
+from hubspark.hub.listing import pin, walk
 from hubspark.hub.location import Location
 from hubspark.hub.traffic import traffic
 from hubspark.testing.corpus import write_corpus
@@ -46,7 +46,7 @@ def corpus(tmp_path_factory):
 def publish(hub):
     def publish(files):
         hub.add_dataset("me/docs", files)
-        listed = list_files(Location.parse("hf://datasets/me/docs"), hub.access).files
+        listed = walk(pin(Location.parse("hf://datasets/me/docs"), hub.access).location, hub.access)
         hub.network()
         return listed
 
