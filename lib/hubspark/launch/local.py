@@ -14,6 +14,7 @@ from hubspark.errors import UsageError
 from hubspark.launch import machine
 from hubspark.launch.class_archive import ClassArchive
 from hubspark.launch.jvm import COLLECTOR, start_java, stop_java, with_one_collector
+from hubspark.launch.warming import WAKING, prepare_sql_meanwhile, wake_workers
 from hubspark.processes import is_local
 from hubspark.resources import shipped
 
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
 JAVA_OPTIONS = "spark.driver.defaultJavaOptions"
 QUICK_WORKERS = {"spark.python.daemon.module": "hubspark.launch.daemon"}
-_WAKING = "hubspark-waking"
 # The optimizing compiler would spend a third of the start on code that runs only then.
 _LATE_OPTIMIZER = (
     "-XX:Tier4InvocationThreshold=100000",
@@ -82,7 +82,7 @@ def start_session(
 ) -> "SparkSession":
     """Join the Spark that is running, or start one: embedded, unless `settings` name a master."""
     from py4j.protocol import Py4JJavaError
-    from pyspark import SparkContext
+    from pyspark import SparkConf, SparkContext
     from pyspark.errors import PySparkException
     from pyspark.logger import PySparkLogger
     from pyspark.sql import SparkSession
@@ -95,13 +95,15 @@ def start_session(
     if is_new:
         settings = _join_java(settings) if submitted() else _launch_java(settings, verbose, archive)
     try:
-        spark = SparkSession.builder.config(map=dict(settings)).getOrCreate()
+        if is_new:
+            prepare_sql_meanwhile(SparkContext._jvm)
+            context = SparkContext.getOrCreate(SparkConf().setAll(list(settings.items())))
+            if for_a_run and is_local(context.master):
+                wake_workers(context)
+        return SparkSession.builder.config(map=dict(settings)).getOrCreate()
     except (Py4JJavaError, PySparkException) as error:  # which need the JVM to be printed
         cause = str(getattr(error, "java_exception", error)).partition("\n")[0]
         raise UsageError(f"Spark did not start: {cause}") from None
-    if is_new and for_a_run and is_local(spark.sparkContext.master):
-        _wake_workers(spark)
-    return spark
 
 
 def _join_java(settings: dict[str, str]) -> dict[str, str]:
@@ -137,17 +139,6 @@ def _launch_java(
     return settings
 
 
-def _wake_workers(spark: "SparkSession") -> None:
-    """An empty task that nobody waits for, so that Python starts while the driver plans."""
-    context = spark.sparkContext
-    # Workers are pooled by their environment, and only this sets a DataFrame's apart from an RDD's.
-    if spark.conf.get("spark.sql.execution.pyspark.udf.simplifiedTraceback.enabled") == "true":
-        context.environment["SPARK_SIMPLIFIED_TRACEBACK"] = "1"
-    context.setJobGroup(_WAKING, "Start a Python worker")
-    context.parallelize([], 1).mapPartitions(iter)._jrdd.countAsync()
-    context._jsc.clearJobGroup()
-
-
 def _workers_are_like_this_process(given: Mapping[str, str]) -> bool:
     """Whether they run here, in this Python, in which both Spark and hubspark are installed."""
     packages = Path(sysconfig.get_path("purelib")).resolve()
@@ -165,6 +156,6 @@ def _finish_recording(archive: ClassArchive) -> None:
 
     if context := SparkContext._active_spark_context:
         jobs = context.statusTracker()
-        if not jobs.getJobInfo(len(jobs.getJobIdsForGroup(_WAKING))):
+        if not jobs.getJobInfo(len(jobs.getJobIdsForGroup(WAKING))):
             archive.abandon()
     stop_java(archive)
